@@ -1,0 +1,1 @@
+"""The mathematics: domains, losses, drifts, noise, sequences and their variation."""

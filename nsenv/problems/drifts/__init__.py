@@ -1,0 +1,122 @@
+"""Drifts: the sources of an episode's table of parameters, and their combinations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nsenv.options import Array, UsageError, build_kind, vector
+from nsenv.problems.domains import Box
+from nsenv.problems.drifts.base import Drift, Pattern
+from nsenv.problems.drifts.patterns import (
+    Constant,
+    Decay,
+    OrnsteinUhlenbeck,
+    Sine,
+    Switch,
+    Trend,
+    Walk,
+)
+from nsenv.problems.drifts.supplied import Generated, Table
+from nsenv.problems.streams import Streams
+
+__all__ = [
+    "DRIFTS",
+    "Constant",
+    "Decay",
+    "Drift",
+    "Generated",
+    "Mixture",
+    "OrnsteinUhlenbeck",
+    "Pattern",
+    "Sine",
+    "Sum",
+    "Switch",
+    "Table",
+    "Trend",
+    "Walk",
+    "make_drift",
+]
+
+
+@dataclass(eq=False)
+class _Combination(Drift):
+    parts: Any
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.parts, list | tuple) or not self.parts:
+            raise UsageError(f"parts must be a list of one or more drifts, not {self.parts!r}")
+        self.parts = [make_drift(part) for part in self.parts]
+
+    @property
+    def is_synthetic(self) -> bool:
+        return all(part.is_synthetic for part in self.parts)
+
+    @property
+    def reflects(self) -> bool:
+        return self.is_synthetic and any(part.reflects for part in self.parts)
+
+    @property
+    def tables(self) -> int:
+        return 1 + max(int(part.tables) for part in self.parts)
+
+
+@dataclass(eq=False)
+class Sum(_Combination):
+    """The first part's path, plus the others' movement since their start."""
+
+    def draw(self, streams: Streams, horizon: int, box: Box | None) -> Array:
+        total: Array = self.parts[0].paths(streams.spawn(), horizon, box)
+        for part in self.parts[1:]:
+            paths = part.paths(streams.spawn(), horizon, box)
+            paths -= paths[:, :1].copy()
+            total += paths
+        return total
+
+
+@dataclass(eq=False)
+class Mixture(_Combination):
+    """One of the parts for each episode, drawn with the given weights."""
+
+    weights: Any = 1.0
+
+    def draw(self, streams: Streams, horizon: int, box: Box | None) -> Array:
+        weights = vector("weights", self.weights, len(self.parts))
+        if (weights < 0).any() or not weights.any():
+            raise UsageError(f"weights must not be negative or all zero, not {self.weights!r}")
+        ends = np.cumsum(weights)
+        chosen = np.searchsorted(ends, streams.uniform() * ends[-1], side="right")
+        paths = [
+            self.parts[part].paths(Streams(streams.states[chosen == part]), horizon, box)
+            for part in np.unique(chosen)
+        ]
+        return np.concatenate(paths)[np.argsort(np.argsort(chosen, kind="stable"))]
+
+
+DRIFTS: dict[str, Callable[..., Drift]] = {
+    "constant": Constant,
+    "walk": Walk,
+    "ou": OrnsteinUhlenbeck,
+    "sine": Sine,
+    "trend": Trend,
+    "switch": Switch,
+    "decay": Decay,
+    "sum": Sum,
+    "mixture": Mixture,
+}
+
+
+def make_drift(spec: Any) -> Drift:
+    """Build a drift from a name, a dict, a list of those (their sum), an array or a callable."""
+    if isinstance(spec, Drift):
+        return spec
+    if isinstance(spec, str | Mapping):
+        return build_kind("drift", spec, DRIFTS)
+    if callable(spec):
+        return Generated(spec)
+    if isinstance(spec, list | tuple) and any(isinstance(p, str | Mapping | Drift) for p in spec):
+        return Sum(spec)
+    return Table(spec)

@@ -1,0 +1,117 @@
+"""What every drift shares: its start, its time windows and the box it stays in."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nsenv.options import Array, UsageError, vector, whole
+from nsenv.problems.domains import Box
+from nsenv.problems.kernels import OUT_CUBE, VECTOR, VOID, kernel
+from nsenv.problems.streams import Streams
+
+
+@dataclass(kw_only=True, eq=False)
+class Drift(ABC):
+    """Makes the table θ_0 … θ_{T−1} of an episode.
+
+    `start` shifts the whole path so that it begins there. `windows` lists (start, stop) ranges
+    of rounds: θ_t differs from θ_{t−1} only for start ≤ t < stop.
+    """
+
+    start: Any = None
+    windows: Any = None
+
+    @abstractmethod
+    def draw(self, streams: Streams, horizon: int, box: Box | None) -> Array:
+        """Return new paths of shape (episodes, horizon, P), before `start` and `windows`."""
+
+    @property
+    def reflects(self) -> bool:
+        """Whether the path bounces off the sides of the problem's box."""
+        return True
+
+    @property
+    def is_synthetic(self) -> bool:
+        """Whether the path may be reflected to keep θ valid. Users' own paths never are."""
+        return True
+
+    @property
+    def tables(self) -> int:
+        """How many tables of an episode's size exist at once while it is drawn."""
+        return 3
+
+    def paths(self, streams: Streams, horizon: int, box: Box | None) -> Array:
+        paths = self.draw(streams, horizon, box)
+        if self.windows is not None:
+            moves = np.diff(paths, axis=1)
+            moves[:, ~self._moving_rounds(horizon)[1:]] = 0
+            paths[:, 1:] = moves
+            np.cumsum(paths, axis=1, out=paths)
+        if self.start is not None:
+            paths -= paths[:, :1].copy()
+            paths += vector("the drift's start", self.start, paths.shape[2])
+        return paths
+
+    def _moving_rounds(self, horizon: int) -> Any:
+        moving = np.zeros(horizon, dtype=bool)
+        try:
+            pairs = [(start, stop) for start, stop in self.windows]
+        except (TypeError, ValueError):
+            raise UsageError(
+                f"windows must be a list of (start, stop) pairs, not {self.windows!r}"
+            ) from None
+        for start, stop in pairs:
+            first = whole("a window's start", start, 0)
+            moving[first : whole("a window's stop", stop, first + 1)] = True
+        return moving
+
+
+@dataclass(kw_only=True, eq=False)
+class Pattern(Drift):
+    """A drift that needs a box. Sizes are in θ's units, and default to shares of its half-width."""
+
+    @abstractmethod
+    def move(self, streams: Streams, horizon: int, box: Box) -> Array:
+        """Return new paths of shape (episodes, horizon, P)."""
+
+    def draw(self, streams: Streams, horizon: int, box: Box | None) -> Array:
+        if box is None:
+            raise UsageError(
+                "built-in drifts need θ's valid set: register the problem with "
+                "parameters=nsenv.Box(...)"
+            )
+        return self.move(streams, horizon, box)
+
+
+def size_or_share(name: str, size: Any, box: Box, share: float) -> Array:
+    """Return a size for each coordinate: the given one, or a share of the box's half-width."""
+    if size is None:
+        return share * box.half_width
+    sizes = vector(name, size, box.dim)
+    if (sizes < 0).any():
+        raise UsageError(f"{name} must not be negative, not {size!r}")
+    return sizes
+
+
+def random_points(streams: Streams, count: int, box: Box, size: Any = None) -> Array:
+    """Draw `count` points for each episode, by default from the middle half of the box."""
+    half = size_or_share("size", size, box, 0.5)
+    return streams.uniform(count, box.dim, low=box.center - half, high=box.center + half)
+
+
+@kernel(VOID(OUT_CUBE, VECTOR, VECTOR))
+def reflect(paths: Array, low: Array, high: Array) -> None:
+    """Fold paths into the box, as mirrors on its sides would."""
+    for path in range(len(paths)):
+        for t in range(paths.shape[1]):
+            for i in range(low.size):
+                value = paths[path, t, i]
+                if value < low[i] or value > high[i]:
+                    period = 2 * (high[i] - low[i])
+                    turns = (value - low[i]) / period
+                    distance = abs(turns - np.rint(turns)) * period
+                    paths[path, t, i] = min(low[i] + distance, high[i])

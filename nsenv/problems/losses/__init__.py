@@ -1,0 +1,1 @@
+"""Families of convex losses F(x; θ), one to a file."""

@@ -1,0 +1,120 @@
+"""Negative revenue under drifting demand: F(x; θ) = −Σ [x_i (1 − x_i) + θ_i ψ(x_i)].
+
+Prices x lie in [0, 1] and demand shifts θ in [−1, 1]. Without a band ψ(x) = x/2, so demand is
+1 + θ/2 − x. With a band of width w, ψ(x) = c w² u (1 − u²)³ for u = (2x − 1)/w in [−1, 1], and 0
+elsewhere: a twice differentiable tilt around the price ½.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from nsenv.options import Array, positive
+from nsenv.problems.domains import Box
+from nsenv.problems.kernels import FLOAT, MATRIX, OUT_MATRIX, VOID, Kernel, inline, kernel
+from nsenv.problems.losses.base import LossFamily
+from nsenv.problems.sampling import sampled_distances, unit_nodes
+from nsenv.problems.signatures import DISTANCES, EVALUATE
+from nsenv.problems.variation import Ruler, affine_ruler
+
+# |(u (1 − u²)³)''| peaks at 3.953, so this c takes at most 1.5 of the curvature 2.
+_HEIGHT, _MOST_BEND = 1.5 / 16, 1.5
+_PEAK = 216 / 343 / math.sqrt(7)  # of u (1 − u²)³, at u² = 1/7
+_MEAN_SQUARE = 1024 / 45045  # of u (1 − u²)³ over [−1, 1]
+
+
+@inline
+def _tilt(price: float, band: float) -> tuple[float, float]:
+    """Return ψ and its slope. A band of 0 stands for none."""
+    if band == 0:
+        return price / 2, 0.5
+    u = (2 * price - 1) / band
+    inside = max(1 - u * u, 0.0)
+    return _HEIGHT * band**2 * u * inside**3, 2 * _HEIGHT * band * inside**2 * (1 - 7 * u * u)
+
+
+@kernel(EVALUATE)
+def _evaluate(x: Array, shift: Array, constants: Array, gradient: Array) -> float:
+    total = 0.0
+    for i in range(x.size):
+        tilt, slope = _tilt(x[i], constants[0])
+        total -= x[i] * (1 - x[i]) + shift[i] * tilt
+        if gradient.size:
+            gradient[i] = 2 * x[i] - 1 - shift[i] * slope
+    return total
+
+
+@kernel(VOID(MATRIX, FLOAT, OUT_MATRIX))
+def _banded_best_prices(shifts: Array, band: float, out: Array) -> None:
+    for t in range(len(shifts)):
+        for i in range(shifts.shape[1]):
+            price = 0.5
+            for _ in range(6):  # Newton's method: the curvature is within [0.5, 3.5] and smooth
+                u = (2 * price - 1) / band
+                bend = -24 * _HEIGHT * u * (1 - u * u) * (3 - 7 * u * u)
+                gradient = 2 * price - 1 - shifts[t, i] * _tilt(price, band)[1]
+                price -= gradient / (2 - shifts[t, i] * bend)
+            out[t, i] = price
+
+
+@kernel(DISTANCES)
+def _banded_distances(
+    loss: Any, constants: Array, domain: Array, aid: Array, p: float, shifts: Array, out: Array
+) -> None:
+    """ψ is odd around ½, so peaks add for p = ∞ and variances add for p = 2."""
+    band = constants[0]
+    for t in range(len(out)):
+        total = squares = 0.0
+        for i in range(shifts.shape[1]):
+            total += abs(shifts[t + 1, i] - shifts[t, i])
+            squares += (shifts[t + 1, i] - shifts[t, i]) ** 2
+        norm = math.sqrt(squares * band * _MEAN_SQUARE) if p == 2 else total * _PEAK
+        out[t] = _HEIGHT * band**2 * norm
+
+
+class Pricing(LossFamily):
+    valid_range = (-1.0, 1.0)
+
+    def __init__(self, dim: int, band: float | None = None) -> None:
+        self.band = 0.0 if band is None else positive("band", band, high=1.0)
+        self.domain, self.drift_box = Box(0, 1, dim=dim), Box(-1, 1, dim=dim)
+        self.constants = np.array([self.band])
+        bend = _MOST_BEND if self.band else 0.0
+        self.strong_convexity, self.smoothness = 2 - bend, 2 + bend
+
+    @property
+    def evaluate(self) -> Kernel:
+        return _evaluate
+
+    def gradient_bound(self, low: Array, high: Array) -> float:
+        return (1.0 if self.band else 1.5) * math.sqrt(self.domain.dim)
+
+    def make_ruler(self, p: float) -> Ruler:
+        if not self.band:
+            return affine_ruler(self.domain, p)
+        if p in (2, math.inf):
+            return Ruler(_banded_distances)
+        return Ruler(sampled_distances, self._nodes_near_band(), estimated=True)
+
+    def _nodes_near_band(self) -> Array:
+        """Put a fair share of the sample inside the band, however narrow, and weight it back."""
+        unit, band = unit_nodes(self.domain.dim), self.band
+        share = max(band, 1 / self.domain.dim)
+        inside = unit < share
+        points = np.where(inside, 0.5 + band * (unit / share - 0.5), 0.0)  # ψ is 0 all over outside
+        outside_weight = (1 - band) / (1 - share) if share < 1 else 0.0
+        weights = np.where(inside, band / share, outside_weight).prod(axis=1)
+        return np.column_stack([points, weights])
+
+    def minimizers(self, theta: Array) -> Array:
+        if not self.band:
+            return 0.5 + theta / 4
+        prices = np.empty(theta.shape)
+        _banded_best_prices(theta, self.band, prices)
+        return prices
+
+    def static_minimizer(self, theta: Array) -> Array:
+        return np.asarray(self.minimizers(theta.mean(axis=0, keepdims=True))[0])

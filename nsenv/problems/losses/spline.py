@@ -1,0 +1,112 @@
+"""The lower-bound construction of Chen, Wang and Wang: f_λ(x) = F_λ(Σx) + ‖x‖² on the simplex."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nsenv.options import Array, UsageError, positive, whole
+from nsenv.problems.domains import Box, Simplex
+from nsenv.problems.drifts import Pattern
+from nsenv.problems.kernels import Kernel, kernel
+from nsenv.problems.losses.base import LossFamily
+from nsenv.problems.signatures import DISTANCES, EVALUATE
+from nsenv.problems.streams import Streams
+from nsenv.problems.variation import Ruler
+
+_PEAK = 125 / 108  # of |F_1 − F_0| / h
+
+
+@kernel(EVALUATE)
+def _evaluate(x: Array, theta: Array, constants: Array, gradient: Array) -> float:
+    s, mix = constants[0], theta[0]
+    u = squares = 0.0
+    for i in range(x.size):
+        u += x[i]
+        squares += x[i] ** 2
+    curvature = 1.0 if u < s else 8.0
+    value_1, slope_1 = curvature * (u - s) ** 2, 2 * curvature * (u - s)
+    if u < s:
+        value_0, slope_0 = u * u, 2 * u
+    elif u < 2 * s:
+        value_0 = 4 * u**3 / s - 11 * u * u + 12 * s * u - 4 * s * s
+        slope_0 = 12 * u * u / s - 22 * u + 12 * s
+    else:
+        value_0, slope_0 = value_1, slope_1
+    for i in range(gradient.size):
+        gradient[i] = (1 - mix) * slope_0 + mix * slope_1 + 2 * x[i]
+    return float((1 - mix) * value_0 + mix * value_1 + squares)
+
+
+@kernel(DISTANCES)
+def _distances(
+    loss: Any, constants: Array, domain: Array, unit: Array, p: float, theta: Array, out: Array
+) -> None:
+    for t in range(len(out)):
+        out[t] = unit[0, 0] * abs(theta[t + 1, 0] - theta[t, 0])
+
+
+def _log_shape_constant(dim: int, p: float) -> float:
+    """Return log K(d, p), where ‖f_λ − f_μ‖_p = |λ − μ| h^(1 + d/(2p)) K(d, p)."""
+    nodes, weights = np.polynomial.legendre.leggauss(32)
+    edges = np.linspace(0, 2, 129)  # the kinks of |G| at ½ and 1 are among these
+    v = (edges[:-1, None] + (nodes + 1) / 128).ravel()
+    shape = np.where(v < 1, 1 - 2 * v, (2 - v) ** 2 * (3 - 4 * v))
+    logs = p * np.log(np.abs(shape)) + (dim - 1) * np.log(v) + np.log(np.tile(weights, 128) / 128)
+    return float(np.logaddexp.reduce(logs) + math.log(dim)) / p
+
+
+class Spline(LossFamily):
+    valid_range = (0.0, 1.0)
+
+    def __init__(self, dim: int, h: float) -> None:
+        self.h = positive("h", h, high=0.25)
+        self.domain, self.drift_box = Simplex(dim), Box(0, 1, dim=1)
+        self.constants = np.array([math.sqrt(h)])
+        self.strong_convexity, self.smoothness = 2.0, 26.0 * dim + 2
+
+    @property
+    def evaluate(self) -> Kernel:
+        return _evaluate
+
+    def gradient_bound(self, low: Array, high: Array) -> float:
+        slope = 16 * (1 - math.sqrt(self.h))  # at a vertex
+        return math.sqrt((slope + 2) ** 2 + (self.domain.dim - 1) * slope**2)
+
+    def make_ruler(self, p: float) -> Ruler:
+        unit, dim = self.h * _PEAK, self.domain.dim
+        if p < math.inf:
+            unit = math.exp((1 + dim / (2 * p)) * math.log(self.h) + _log_shape_constant(dim, p))
+        return Ruler(_distances, np.array([[unit]]))
+
+    def minimizers(self, theta: Array) -> Array:
+        dim = self.domain.dim
+        return np.repeat(theta * (math.sqrt(self.h) / (dim + 1)), dim, axis=1)
+
+    def static_minimizer(self, theta: Array) -> Array:
+        return np.asarray(self.minimizers(theta.mean(axis=0, keepdims=True))[0])
+
+
+@dataclass(eq=False)
+class Batches(Pattern):
+    """In each batch λ goes from ½ out to ¼ or ¾ and back. Half of the batches go each way."""
+
+    batch: int
+
+    def __post_init__(self) -> None:
+        self.batch = whole("batch", self.batch, minimum=2)
+        if self.batch % 2:
+            raise UsageError(f"batch must be even, not {self.batch}")
+
+    def move(self, streams: Streams, horizon: int, box: Box) -> Array:
+        batches = -(-horizon // self.batch)
+        # Ranks among an even number of draws leave the odd batch's sign to chance.
+        draws = streams.uniform(batches + batches % 2)
+        signs = np.sign(draws - np.median(draws, axis=1, keepdims=True))[:, :batches]
+        k = np.arange(min(self.batch, horizon))
+        tent = np.minimum(k, self.batch - k) / (2 * self.batch)
+        paths = (0.5 + signs[:, :, None] * tent).reshape(len(streams), -1, 1)
+        return np.ascontiguousarray(paths[:, :horizon])

@@ -1,0 +1,35 @@
+"""Pickling for objects that hold users' functions or derived caches."""
+
+from __future__ import annotations
+
+import pickle
+from functools import cached_property
+from typing import Any
+
+import cloudpickle
+
+
+class Portable:
+    """Lets plain `pickle` carry the lambdas and local functions that an object holds."""
+
+    def __getstate__(self) -> Any:
+        return cloudpickle.dumps(lasting_state(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        self.__dict__.update(pickle.loads(state))
+
+
+class Cached:
+    """Leaves `cached_property` values out of pickles. Compiled pointers cannot travel."""
+
+    def __getstate__(self) -> Any:
+        return lasting_state(self)
+
+
+def lasting_state(instance: object) -> dict[str, Any]:
+    """Return the attributes that define an object, without those that it can work out again."""
+    return {
+        name: value
+        for name, value in vars(instance).items()
+        if not isinstance(getattr(type(instance), name, None), cached_property)
+    }

@@ -1,0 +1,97 @@
+"""An episode's ground truth."""
+
+from __future__ import annotations
+
+import math
+import operator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nsenv.options import Array, UsageError, exponent
+from nsenv.problems.losses.base import NO_GRADIENT, LossFamily
+from nsenv.problems.portable import Cached
+from nsenv.problems.variation import mean_over_rounds
+
+
+def _frozen(array: Array) -> Array:
+    array.flags.writeable = False
+    return array
+
+
+class FunctionSequence(Cached):
+    """The losses f_t = F(·; theta[t]) for t = 0 … T−1. For analysis, never for agents."""
+
+    def __init__(self, loss: LossFamily, theta: Array) -> None:
+        self.loss, self.domain = loss, loss.domain
+        self.theta = _frozen(np.ascontiguousarray(theta, dtype=np.float64))
+        self.horizon = len(theta)
+
+    def __len__(self) -> int:
+        return self.horizon
+
+    def value(self, t: int, x: Any) -> float:
+        return self._evaluate(t, x, NO_GRADIENT)
+
+    def gradient(self, t: int, x: Any) -> Array:
+        gradient = np.empty(self.domain.dim)
+        self._evaluate(t, x, gradient)
+        return gradient
+
+    def minimizer(self, t: int) -> Array:
+        return np.array(self.minimizers[self._round(t)])
+
+    def minimum(self, t: int) -> float:
+        return float(self.minima[self._round(t)])
+
+    @cached_property
+    def minimizers(self) -> Array:
+        return _frozen(self.loss.minimizers(self.theta))
+
+    @cached_property
+    def minima(self) -> Array:
+        return _frozen(self.loss.minima(self.theta))
+
+    @cached_property
+    def static_minimum(self) -> float:
+        """The total loss of the best single point in hindsight."""
+        points = np.tile(self.loss.static_minimizer(self.theta), (self.horizon, 1))
+        return float(self.loss.values(points, self.theta).sum())
+
+    def static_regret(self, dynamic_regret: Any) -> Any:
+        """Convert a whole episode's dynamic regret to regret against the best single point."""
+        return dynamic_regret + float(self.minima.sum()) - self.static_minimum
+
+    def distances(self, p: float = math.inf) -> Array:
+        """Return ‖f_{t+1} − f_t‖_p for t = 0 … T−2, as a mean over the domain."""
+        p = exponent("p", p)
+        if p not in self._distances:
+            self._distances[p] = _frozen(self.loss.distances(self.theta, p))
+        return self._distances[p]
+
+    def variation(self, p: float = math.inf, q: float = 1) -> float:
+        """Return Var_{p,q}, a mean per round. Besbes, Gur and Zeevi's total is T · Var_{∞,1}."""
+        return mean_over_rounds(self.distances(p), exponent("q", q))
+
+    def is_estimate(self, p: float = math.inf) -> bool:
+        """Say whether the variation at this p comes from sampling."""
+        return self.loss.ruler(exponent("p", p)).estimated
+
+    @cached_property
+    def last_fit(self) -> tuple[object, FunctionSequence | None]:
+        """The budget that was last fitted to this sequence, and the rewrite if it took one."""
+        return None, None
+
+    @cached_property
+    def _distances(self) -> dict[float, Array]:
+        return {}
+
+    def _round(self, t: int) -> int:
+        if not 0 <= operator.index(t) < self.horizon:
+            raise UsageError(f"rounds count from 0 to {self.horizon - 1}, not {t}")
+        return t
+
+    def _evaluate(self, t: int, x: Any, gradient: Array) -> float:
+        point, theta = self.domain.point(x), self.theta[self._round(t)]
+        return float(self.loss.evaluate(point, theta, self.loss.constants, gradient))

@@ -1,0 +1,161 @@
+"""Numerical minima with a certified optimality gap, for losses with no closed-form minimizer.
+
+Spectral projected gradient descent settles smooth losses, certified by the Frank-Wolfe gap. The
+ellipsoid method takes over at kinks, certified by its own lower bound.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from nsenv.options import Array
+from nsenv.problems.geometry import DIAMETER, descend, move_to_center, project, reach
+from nsenv.problems.kernels import (
+    BOOL,
+    CUBE,
+    FLOAT,
+    INT,
+    MATRIX,
+    OUT_MATRIX,
+    OUT_VECTOR,
+    VECTOR,
+    copy,
+    dot,
+    fill,
+    inline,
+    kernel,
+    squared_distance,
+)
+from nsenv.problems.signatures import LOSS
+
+# The gap allowed, as a share of the loss's range over the domain, and of its value for rounding.
+GAP, _ROUNDING = 1e-8, 1e-10
+_MINIMIZE = BOOL(LOSS, VECTOR, VECTOR, MATRIX, OUT_VECTOR, FLOAT)
+
+
+@kernel(FLOAT(LOSS, VECTOR, MATRIX, VECTOR, OUT_VECTOR, OUT_VECTOR), allocates=True)
+def _mean_loss(
+    loss: Any, constants: Array, rows: Array, x: Array, gradient: Array, scratch: Array
+) -> float:
+    total = 0.0
+    fill(gradient, 0.0)
+    for t in range(len(rows)):
+        total += loss.call(x, rows[t], constants, scratch)
+        for i in range(x.size):
+            gradient[i] += scratch[i] / len(rows)
+    return total / len(rows)
+
+
+@kernel(_MINIMIZE, allocates=True)
+def _by_gradient(
+    loss: Any, constants: Array, domain: Array, rows: Array, x: Array, tolerance: float
+) -> bool:
+    gradient, trial, new_gradient = np.empty(x.size), np.empty(x.size), np.empty(x.size)
+    scratch, recent = np.empty(x.size), np.empty(8)
+    value = _mean_loss(loss, constants, rows, x, gradient, scratch)
+    fill(recent, value)
+    step = 0.01 * domain[DIAMETER] / max(math.sqrt(dot(gradient, gradient)), 1e-300)
+    for iteration in range(40 + 60 * x.size * x.size // (x.size + 2)):
+        if reach(x, gradient, -1.0, domain) <= tolerance + _ROUNDING * abs(value):
+            return True
+        copy(x, trial)
+        descend(trial, gradient, step, domain)
+        new_value = _mean_loss(loss, constants, rows, trial, new_gradient, scratch)
+        ceiling = value
+        for i in range(recent.size):
+            ceiling = max(ceiling, recent[i])
+        if new_value > ceiling + 1e-14 * abs(ceiling) + 1e-6 * tolerance:
+            step /= 4
+            continue
+        moved, bend = squared_distance(trial, x), 0.0
+        for i in range(x.size):
+            bend += (trial[i] - x[i]) * (new_gradient[i] - gradient[i])
+            x[i], gradient[i] = trial[i], new_gradient[i]
+        longest = 1e4 * domain[DIAMETER] / max(math.sqrt(dot(gradient, gradient)), 1e-300)
+        step = min(moved / bend if bend > 0 else 8 * step, longest)
+        value = recent[iteration % recent.size] = new_value
+    return False
+
+
+@inline
+def _cut(center: Array, axes: Array, direction: Array, shift: Array) -> None:
+    """Replace {center + axes·u : ‖u‖ ≤ 1} by the least ellipsoid around its half u·direction ≤ 0."""
+    n = center.size
+    along = n / (n + 1)
+    across = n / math.sqrt(n * n - 1) if n > 1 else along
+    for i in range(n):
+        shift[i] = dot(axes[i], direction)
+        center[i] -= shift[i] / (n + 1)
+        for j in range(n):
+            axes[i, j] = across * axes[i, j] + (along - across) * shift[i] * direction[j]
+
+
+@kernel(_MINIMIZE, allocates=True)
+def _by_ellipsoid(
+    loss: Any, constants: Array, domain: Array, rows: Array, x: Array, tolerance: float
+) -> bool:
+    n = x.size
+    center, inside, normal = np.empty(n), np.empty(n), np.empty(n)
+    direction, scratch, axes = np.empty(n), np.empty(n), np.empty((n, n))
+    move_to_center(center, domain)
+    for i in range(n):
+        fill(axes[i], 0.0)
+        axes[i, i] = domain[DIAMETER]
+    best, floor = _mean_loss(loss, constants, rows, x, normal, scratch), -math.inf
+    for _ in range(100 * n * (n + 1)):
+        copy(center, inside)
+        project(inside, domain)
+        feasible = squared_distance(center, inside) <= (1e-13 * domain[DIAMETER]) ** 2
+        value = math.inf
+        if feasible:
+            value = _mean_loss(loss, constants, rows, inside, normal, scratch)
+        else:
+            for i in range(n):
+                normal[i] = center[i] - inside[i]
+        if value < best:
+            best = value
+            copy(inside, x)
+        fill(direction, 0.0)
+        for i in range(n):
+            for j in range(n):
+                direction[j] += normal[i] * axes[i, j]
+        width = math.sqrt(dot(direction, direction))
+        if feasible:
+            floor = max(floor, value - width)
+        if best - floor <= 0.01 * tolerance + _ROUNDING * abs(best):
+            break
+        for j in range(n):
+            direction[j] /= width
+        _cut(center, axes, direction, scratch)
+    # A floor above a value that was seen proves the loss non-convex or its gradient wrong.
+    allowed = tolerance + _ROUNDING * abs(best)
+    return bool(-1e4 * allowed <= best - floor <= allowed)
+
+
+@kernel(INT(LOSS, VECTOR, VECTOR, CUBE, OUT_MATRIX), allocates=True)
+def minimize(loss: Any, constants: Array, domain: Array, groups: Array, out: Array) -> int:
+    """Minimize the mean loss over each group of θ rows. Return the first that fails, or −1."""
+    x, gradient, scratch = np.empty(out.shape[1]), np.empty(out.shape[1]), np.empty(out.shape[1])
+    for t in range(len(groups)):
+        rows = groups[t]
+        if t > 0 and len(rows) == 1 and squared_distance(rows[0], groups[t - 1, 0]) == 0:
+            copy(out[t - 1], out[t])
+            continue
+        # Tangents at the center and at a boundary point give the loss's scale.
+        move_to_center(x, domain)
+        copy(out[t - 1] if t > 0 else x, out[t])
+        _mean_loss(loss, constants, rows, x, gradient, scratch)
+        scale = reach(x, gradient, -1.0, domain)
+        x[t % x.size] += domain[DIAMETER] / 2
+        project(x, domain)
+        _mean_loss(loss, constants, rows, x, gradient, scratch)
+        tolerance = GAP * (scale + reach(x, gradient, -1.0, domain))
+        if not (
+            _by_gradient(loss, constants, domain, rows, out[t], tolerance)
+            or _by_ellipsoid(loss, constants, domain, rows, out[t], tolerance)
+        ):
+            return t
+    return -1

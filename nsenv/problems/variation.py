@@ -1,0 +1,117 @@
+"""L_{p,q} variation: how far consecutive losses lie apart, and the mean of those distances."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from nsenv.options import Array
+from nsenv.problems.domains import Domain
+from nsenv.problems.geometry import CENTER, KIND, POLYTOPE, linear_variance, reach
+from nsenv.problems.kernels import Kernel, dot, inline, kernel, long_dot
+from nsenv.problems.sampling import (
+    FIRST_NODES,
+    sampled_distances,
+    settled_norm,
+    sup_nodes,
+    uniform_nodes,
+)
+from nsenv.problems.signatures import DISTANCES
+
+
+@dataclass(frozen=True)
+class Ruler:
+    """A loss's method for ‖f_{t+1} − f_t‖_p: a `DISTANCES` kernel and its `aid` array.
+
+    `estimated` is false for a closed form or a true upper bound.
+    """
+
+    kernel: Kernel
+    aid: Array = field(default_factory=lambda: np.empty((0, 0)))
+    estimated: bool = False
+
+
+def sampled_ruler(domain: Domain, p: float) -> Ruler:
+    nodes = sup_nodes(domain) if p == math.inf else uniform_nodes(domain)
+    return Ruler(sampled_distances, nodes, estimated=True)
+
+
+def affine_ruler(domain: Domain, p: float) -> Ruler:
+    """For losses that differ from each other by affine functions."""
+    if p == math.inf or (p == 2 and domain.packed[KIND] != POLYTOPE):
+        return Ruler(_exact_affine_distances)
+    return Ruler(_sampled_affine_distances, uniform_nodes(domain), estimated=True)
+
+
+@inline
+def _advance(
+    call: Any, constants: Array, center: Array, theta: Array, gradient: Array, slope: Array
+) -> float:
+    """Evaluate the next loss at the center. `slope` gets the change from the last `gradient`."""
+    value: float = call(center, theta, constants, slope)
+    for i in range(slope.size):
+        gradient[i], slope[i] = slope[i], slope[i] - gradient[i]
+    return value
+
+
+@inline
+def _exact_affine_loop(
+    call: Any, constants: Array, domain: Array, p: float, theta: Array, out: Array, work: Array
+) -> None:
+    gradient, slope = work[0], work[1]
+    center = domain[CENTER : CENTER + slope.size]
+    previous = call(center, theta[0], constants, gradient)
+    for t in range(len(out)):
+        value = _advance(call, constants, center, theta[t + 1], gradient, slope)
+        offset, previous = value - previous, value
+        if p == 2:
+            out[t] = math.sqrt(offset**2 + linear_variance(slope, domain))
+        else:
+            highest = offset + reach(center, slope, 1.0, domain)
+            out[t] = max(highest, reach(center, slope, -1.0, domain) - offset)
+
+
+@kernel(DISTANCES, allocates=True)
+def _exact_affine_distances(
+    loss: Any, constants: Array, domain: Array, aid: Array, p: float, theta: Array, out: Array
+) -> None:
+    _exact_affine_loop(loss.call, constants, domain, p, theta, out, np.empty((2, theta.shape[1])))
+
+
+@kernel(DISTANCES, allocates=True)
+def _sampled_affine_distances(
+    loss: Any, constants: Array, domain: Array, nodes: Array, p: float, theta: Array, out: Array
+) -> None:
+    dim = theta.shape[1]
+    gradient, slope, differences = np.empty(dim), np.empty(dim), np.empty(len(nodes))
+    center = domain[CENTER : CENTER + dim]
+    previous = loss.call(center, theta[0], constants, gradient)
+    for t in range(len(out)):
+        value = _advance(loss.call, constants, center, theta[t + 1], gradient, slope)
+        offset, previous = value - previous - dot(slope, center), value
+        out[t] = 0.0 if offset == 0 and dot(slope, slope) == 0 else -1.0
+        done, count = 0, FIRST_NODES
+        while out[t] == -1:
+            _affine_values(offset, slope, nodes[done:count], differences[done:count])
+            out[t] = settled_norm(differences[:count], nodes, p)
+            done, count = count, 2 * count
+
+
+@inline
+def _affine_values(offset: float, slope: Array, nodes: Array, values: Array) -> None:
+    for i in range(len(nodes)):
+        values[i] = offset + (dot(slope, nodes[i]) if slope.size < 8 else long_dot(slope, nodes[i]))
+
+
+def mean_over_rounds(distances: Array, q: float) -> float:
+    """Return ((1/T) Σ distance^q)^(1/q) for the T − 1 distances of an episode."""
+    horizon = len(distances) + 1
+    if q == 1:
+        return float(distances.sum() / horizon)
+    largest = float(distances.max(initial=0.0))
+    if q == math.inf or largest == 0:
+        return largest
+    return largest * float((((distances / largest) ** q).sum() / horizon) ** (1 / q))
