@@ -1,0 +1,1 @@
+"""The Gymnasium side: the env, the vector env, registration, rendering and tables."""

@@ -1,0 +1,311 @@
+"""The native vector env behind `gym.make_vec`: every env steps in one compiled call."""
+
+from __future__ import annotations
+
+import secrets
+from collections import deque
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from nsenv.envs.actions import checked_actions, not_finite
+from nsenv.envs.single import TRAIL_LENGTH, EpisodeOver
+from nsenv.envs.task import METADATA, Task
+from nsenv.options import Array, UsageError, choice, whole
+from nsenv.problems.budget import Budget
+from nsenv.problems.facts import Facts
+from nsenv.problems.kernels import (
+    CUBE,
+    INT,
+    MATRIX,
+    OUT_BOOLS,
+    OUT_INTS,
+    OUT_MATRIX,
+    OUT_VECTOR,
+    STREAMS,
+    fill,
+    inline,
+    kernel,
+)
+from nsenv.problems.portable import lasting_state
+from nsenv.problems.rounds import ROUND_ARGUMENTS, is_finite, play_round
+from nsenv.problems.sequence import FunctionSequence
+from nsenv.problems.streams import Purpose, Streams, episode_key
+
+Mask = NDArray[np.bool_]
+Infos = dict[str, Any]
+_DRAW_SIZE = 2**16  # numbers drawn at once: few enough to stay in the processor's cache
+_NONE = np.empty(0, np.intp)
+_STATE = (CUBE, STREAMS, OUT_INTS, OUT_MATRIX)
+
+
+@inline
+def _step_all(evaluate: Any, shared: Any, state: Any, actions: Array, results: Any) -> int:
+    constants, domain, noise, gives_gradient = shared
+    theta, streams, rounds, points = state
+    feedback, rewards, truncated = results
+    horizon, ended = theta.shape[1], 0
+    for i in range(len(rounds)):
+        if rounds[i] < horizon and not is_finite(actions[i]):
+            return -1 - i
+    for i in range(len(rounds)):
+        if rounds[i] == horizon:  # this step is its reset
+            fill(feedback[i], 0.0)
+            rewards[i], truncated[i] = 0.0, False
+            continue
+        row = theta[min(i, len(theta) - 1), rounds[i]]
+        rewards[i] = -play_round(
+            evaluate, constants, domain, noise, gives_gradient, row, streams[i], actions[i],
+            points[i], feedback[i],
+        )  # fmt: skip
+        rounds[i] += 1
+        truncated[i] = rounds[i] == horizon
+        ended += truncated[i]
+    return ended
+
+
+@kernel(INT(*ROUND_ARGUMENTS, *_STATE, MATRIX, OUT_MATRIX, OUT_VECTOR, OUT_BOOLS), allocates=True)
+def _step(
+    loss: Any, constants: Array, domain: Array, noise: Array, gives_gradient: bool,
+    theta: Array, streams: Any, rounds: Any, points: Array,
+    actions: Array, feedback: Array, rewards: Array, truncated: Mask,
+) -> int:  # fmt: skip
+    """Return how many episodes ended, or −1 − i if env i has a bad action and nothing moved."""
+    shared, state = (constants, domain, noise, gives_gradient), (theta, streams, rounds, points)
+    return _step_all(loss.call, shared, state, actions, (feedback, rewards, truncated))
+
+
+class DriftVectorEnv(VectorEnv[Array, Any, Any]):
+    """`num_envs` copies of `DriftEnv`, equal step for step to `SyncVectorEnv` over them.
+
+    After a call, `fresh` lists the envs that it reset, `rounds` counts each env's rounds, and
+    `points` holds the last points played.
+    """
+
+    def __init__(
+        self,
+        num_envs: int,
+        problem: str,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **options: Any,
+    ) -> None:
+        self.num_envs = count = whole("num_envs", num_envs)
+        self.task = task = Task(problem, **options)
+        task.require_memory(count)
+        if not isinstance(autoreset_mode, AutoresetMode):
+            choice("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode])
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = {**METADATA, "autoreset_mode": self.autoreset_mode}
+        self.render_mode = task.render_mode
+        self.single_action_space = task.action_space()
+        self.single_observation_space = task.observation_space()
+        self.action_space = batch_space(self.single_action_space, count)
+        self.observation_space = batch_space(self.single_observation_space, count)
+
+        self.rounds = np.full(count, task.horizon)
+        self.points = np.tile(task.domain.center, (count, 1))
+        self.fresh = _NONE
+        #: Each env's regret in the last step, 0 where that was a reset. See `track_regret`.
+        self.regrets = np.zeros(count)
+        self._tracks_regret = task.reward == "regret"
+        self._keys = np.zeros((count, 3), np.uint64)
+        self._keys[:, 0] = np.arange(count)
+        self._keys[:, 1] = secrets.randbits(64)
+        self._streams = np.zeros((count, 4), np.uint64)
+        self._theta = np.empty((0, 0, 0))  # one table for each env, or one that all share
+        self._minima = np.empty((0, 0))
+        self._unscored = np.zeros(count, dtype=bool)
+        self._started, self._playable = np.zeros(count, dtype=bool), np.zeros(count, dtype=bool)
+        self._is_playable = False
+        self._ended = _NONE
+        self._shared: FunctionSequence | None = None
+        self._feedback = np.zeros((count, task.feedback_size))
+        self._trail: deque[Array] = deque(maxlen=TRAIL_LENGTH)
+
+    @property
+    def facts(self) -> Facts:
+        """What an agent may know about every episode."""
+        return self.task.facts(None, None, False)
+
+    def sequence(self, index: int) -> FunctionSequence:
+        """Return one env's ground truth: for analysis, never for agents."""
+        if not self._started[index]:
+            raise EpisodeOver("there is no episode yet: call reset() first")
+        return self._shared or FunctionSequence(self.task.loss, self._theta[index].copy())
+
+    def track_regret(self) -> None:
+        """Keep `regrets` up to date from now on, which takes every round's minimum."""
+        self._tracks_regret = True
+
+    def reset(
+        self, *, seed: int | list[int | None] | None = None, options: Infos | None = None
+    ) -> tuple[Array, Infos]:
+        chosen = self._chosen(options)
+        if isinstance(seed, int | np.integer):
+            seed = list(range(int(seed), int(seed) + self.num_envs))
+        if seed is not None and len(seed) != self.num_envs:
+            raise UsageError(f"give one seed or a list of {self.num_envs}, not {len(seed)}")
+        seeded = [] if seed is None else [i for i in chosen.tolist() if seed[i] is not None]
+        keys = [episode_key(seed[i]) for i in seeded]  # type: ignore[index, arg-type]
+        self._keys[chosen, 2] += 1
+        self._keys[seeded] = np.array(keys, np.uint64).reshape(-1, 3)
+        self._begin(chosen)
+        self._ended = np.setdiff1d(self._ended, chosen) if self._ended.size else _NONE
+        self._feedback = self._feedback.copy()
+        self._feedback[chosen] = 0
+        return self._feedback.copy(), {}
+
+    def _chosen(self, options: Infos | None) -> NDArray[np.intp]:
+        if options is None or "reset_mask" not in options:
+            return np.arange(self.num_envs)
+        mask = np.asarray(options["reset_mask"])
+        if mask.shape != (self.num_envs,) or mask.dtype != bool or not mask.any():
+            raise UsageError(f"reset_mask must be {self.num_envs} booleans, at least one True")
+        return np.flatnonzero(mask)
+
+    def _begin(self, chosen: NDArray[np.intp]) -> None:
+        problem, horizon = self.task.problem, self.task.horizon
+        self._allow_steps(chosen, False)
+        if problem.is_fixed:
+            self._share(self._shared or problem.fixed_sequence)
+        else:
+            chunk = max(1, _DRAW_SIZE // (horizon * self.task.domain.dim))
+            for first in range(0, len(chosen), chunk):
+                some = chosen[first : first + chunk]
+                paths = problem.draw(self._keys[some])
+                if not self._theta.size:
+                    self._theta = np.empty((self.num_envs, *paths.shape[1:]))
+                self._theta[some] = paths
+        self._streams[chosen] = Streams.from_keys(self._keys[chosen], Purpose.NOISE).states
+        self.rounds[chosen] = 0
+        self._started[chosen] = self._unscored[chosen] = True
+        self.fresh = chosen
+        self._allow_steps(chosen, True)
+
+    def _allow_steps(self, chosen: NDArray[np.intp], allowed: bool) -> None:
+        """Keep steps out while episodes are being made, in case making them fails."""
+        self._playable[chosen] = allowed
+        self._is_playable = bool(self._playable.all())
+
+    def _share(self, sequence: Any) -> None:
+        self._shared, self._theta = sequence, sequence.theta[None]
+        vars(self).pop("_play", None)
+
+    def impose(self, budget: Budget) -> Array:
+        """Fit the `fresh` episodes to a budget. Return each env's spent variation, else 0."""
+        spent = np.zeros(self.num_envs)
+        self._allow_steps(self.fresh, False)
+        if (fixed := self.task.problem.fixed_sequence) is not None:
+            self._share(fitted := budget.fit(fixed))
+            spent[self.fresh] = budget.spent(fitted)
+        else:
+            for i in self.fresh:
+                fitted = budget.fit(self.sequence(i))
+                self._theta[i], spent[i] = fitted.theta, budget.spent(fitted)
+        self._allow_steps(self.fresh, True)
+        return spent
+
+    @cached_property
+    def _play(self) -> Any:
+        state = self._theta, self._streams, self.rounds, self.points
+        return partial(_step.unchecked, *self.task.round_arguments, *state)
+
+    def step(self, actions: Any) -> tuple[Array, Array, Mask, Mask, Infos]:
+        if not self._is_playable:
+            raise EpisodeOver("there is no episode: call reset() before step()")
+        waiting, count = self._ended, self.num_envs
+        if waiting.size and self.autoreset_mode is AutoresetMode.DISABLED:
+            raise EpisodeOver(f"envs {waiting.tolist()} have ended: reset them with a reset_mask")
+        actions = checked_actions(actions, self.points.shape)
+        feedback, rewards = np.empty(self._feedback.shape), np.empty(count)
+        truncated = np.empty(count, bool)
+        ended = self._play(actions, feedback, rewards, truncated)
+        if ended < 0:
+            raise not_finite(actions[-1 - ended], f" of env {-1 - ended}")
+        self.fresh, infos = _NONE, {}
+        if self._tracks_regret:
+            self._score(rewards, waiting)
+        if self.task.reward != "loss":
+            rewards = -(self.regrets if self.task.reward == "regret" else feedback[:, 0])
+        if self.render_mode is not None:
+            self._trail.append(self.points.copy())
+        if ended or waiting.size:
+            infos = self._autoreset(waiting, truncated, feedback)
+        self._feedback = feedback.copy()  # a masked reset returns it for the other envs
+        if self.render_mode == "human":
+            self.render()
+        return feedback, rewards, np.zeros(count, bool), truncated, infos
+
+    def _score(self, rewards: Array, waiting: NDArray[np.intp]) -> None:
+        if self._shared is not None:
+            minima = self._shared.minima[self.rounds - 1]
+        else:
+            if not self._minima.size:
+                self._minima = np.empty(self._theta.shape[:2])
+            for i in self._unscored.nonzero()[0]:
+                self._minima[i], self._unscored[i] = self.task.loss.minima(self._theta[i]), False
+            minima = self._minima.take(self._row_ends + self.rounds)
+        self.regrets = -rewards - minima
+        if waiting.size:
+            self.regrets[waiting] = 0.0
+
+    @cached_property
+    def _row_ends(self) -> NDArray[np.intp]:
+        return np.arange(self.num_envs) * self.task.horizon - 1
+
+    def _autoreset(self, waiting: NDArray[np.intp], truncated: Mask, feedback: Array) -> Infos:
+        self._ended, infos = np.flatnonzero(truncated), {}
+        if self.autoreset_mode is AutoresetMode.SAME_STEP:
+            waiting, self._ended = self._ended, _NONE
+            final = np.full(self.num_envs, None, dtype=object)
+            for i in waiting:
+                final[i] = feedback[i].copy()
+            feedback[waiting] = 0
+            infos = {"final_obs": final, "_final_obs": truncated.copy()}
+            infos |= {"final_info": {}, "_final_info": truncated.copy()}  # type: ignore[dict-item]
+        if waiting.size:
+            self._keys[waiting, 2] += 1
+            self._begin(waiting)
+        return infos
+
+    @cached_property
+    def _viewer(self) -> Any:
+        from nsenv.envs.rendering import Viewer
+
+        return Viewer(self.render_mode == "human")
+
+    def render(self) -> Any:
+        """Return a frame for each env. A window for humans shows the first."""
+        if self.render_mode is None:
+            raise UsageError("give render_mode='rgb_array' or 'human' to make_vec before rendering")
+        frames, steps = [], list(self._trail)
+        for i, t in enumerate(self.rounds[: 1 if self.render_mode == "human" else None].tolist()):
+            trail = [points[i] for points in steps[max(len(steps) - t, 0) :]]
+            frames.append(self._viewer.show(self.sequence(i), t, trail))
+        return tuple(frames)
+
+    def close_extras(self, **kwargs: Any) -> None:
+        if "_viewer" in vars(self):
+            vars(self).pop("_viewer").close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return lasting_state(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():  # a worker's pickle may hand arrays back read-only
+            frozen = isinstance(value, np.ndarray) and not value.flags.writeable
+            vars(self)[name] = np.array(value) if frozen else value
+
+
+def drift_vector_env(env: Any, user: str) -> DriftVectorEnv:
+    """Return the native nsenv vector env under any wrappers."""
+    if not isinstance(base := getattr(env, "unwrapped", None), DriftVectorEnv):
+        raise UsageError(
+            f"{user} needs the native vector env from gym.make_vec, not {env!r}; single envs, and "
+            "those inside a sync or async vector env, take the wrappers of nsenv.wrappers"
+        )
+    return base

@@ -1,0 +1,7 @@
+"""Wrappers for single envs. Their twins for `gym.make_vec` are in `nsenv.wrappers.vector`."""
+
+from nsenv.wrappers import vector
+from nsenv.wrappers.budget import VariationBudget
+from nsenv.wrappers.regret import DynamicRegret
+
+__all__ = ["DynamicRegret", "VariationBudget", "vector"]

@@ -1,0 +1,59 @@
+"""The wrapper that enforces a variation budget."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import gymnasium as gym
+
+from nsenv.envs.single import drift_env
+from nsenv.options import UsageError
+from nsenv.problems.budget import Budget
+from nsenv.wrappers.layers import layers
+
+
+def only_budget(env: Any, limit: float, p: float, q: float, mode: str) -> Budget:
+    """Return the budget for a new wrapper. A second rewrite could undo what the first promised."""
+    if any(isinstance(vars(layer).get("budget"), Budget) for layer in layers(env)):
+        raise UsageError("this env already has a VariationBudget; wrap the bare env instead")
+    return Budget(limit, p, q, mode)
+
+
+class VariationBudget(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Rewrite each episode at reset so that Var_{p,q} ≤ budget.
+
+    The budget is a mean per round: the total of Besbes, Gur and Zeevi is T · Var_{∞,1}.
+
+    A path over the budget is shrunk towards its mean ("scale" and "match"), slowed down round by
+    round ("clip") or refused ("raise"). Only "match" changes a path within it, by stretching.
+    The info of `reset` holds `budget` and the `variation` that the episode spends.
+    """
+
+    def __init__(
+        self,
+        env: gym.Env[Any, Any],
+        budget: float,
+        p: float = math.inf,
+        q: float = 1,
+        mode: str = "scale",
+    ) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, budget=budget, p=p, q=q, mode=mode)
+        self._base = drift_env(env, "VariationBudget")
+        self.budget = only_budget(env, budget, p, q, mode)
+        gym.Wrapper.__init__(self, env)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        spent = self._base.impose(self.budget)
+        return observation, {**info, "budget": self.budget.limit, "variation": spent}
+
+    def step(self, action: Any) -> Any:
+        if self._base.budget is not self.budget and self._base.round < self._base.task.horizon:
+            raise UsageError(
+                "this episode began without the budget: call reset() on the VariationBudget, and "
+                "put wrappers that reset by themselves outside it"
+            )
+        return self.env.step(action)

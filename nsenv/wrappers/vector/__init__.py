@@ -1,0 +1,6 @@
+"""Wrappers for the native vector env, which `gym.make_vec` returns by default."""
+
+from nsenv.wrappers.vector.budget import VariationBudget
+from nsenv.wrappers.vector.regret import DynamicRegret
+
+__all__ = ["DynamicRegret", "VariationBudget"]
