@@ -1,0 +1,1 @@
+"""Running agents on envs, and what becomes of the results."""

@@ -1,0 +1,172 @@
+"""Playing one episode: in one compiled loop where that gives the same numbers, else by stepping."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from nsenv.benchmark.agent import MOVE, Program, require_feedback
+from nsenv.envs.actions import not_finite
+from nsenv.envs.single import DriftEnv, drift_env
+from nsenv.options import Array, UsageError
+from nsenv.problems.kernels import (
+    INT,
+    INTS,
+    MATRIX,
+    OUT_MATRIX,
+    OUT_VECTOR,
+    STREAM,
+    copy,
+    inline,
+    kernel,
+    pointer_to,
+)
+from nsenv.problems.rounds import ROUND_ARGUMENTS, is_finite, play_round
+from nsenv.problems.sequence import FunctionSequence
+from nsenv.wrappers import DynamicRegret, VariationBudget
+from nsenv.wrappers.layers import layers
+
+# These leave actions and observations alone, so the compiled loop may skip their `step`.
+_TRANSPARENT = (
+    DynamicRegret,
+    VariationBudget,
+    gym.wrappers.OrderEnforcing,
+    gym.wrappers.PassiveEnvChecker,
+)
+_AGENT = (pointer_to(MOVE), pointer_to(MOVE), OUT_VECTOR, OUT_VECTOR, OUT_MATRIX, STREAM, INTS)
+
+
+@dataclass
+class Episode:
+    """The loss of each round played, and the point played in every `path_stride`-th round."""
+
+    sequence: FunctionSequence
+    losses: Array
+    path: Array
+    informed: bool
+
+    @property
+    def regrets(self) -> Array:
+        return self.losses - self.sequence.minima[: len(self.losses)]
+
+    @property
+    def regret(self) -> float:
+        return float(self.regrets.sum())
+
+
+@inline
+def _loop(
+    evaluate: Any,
+    start: Any,
+    update: Any,
+    shared: Any,
+    episode: Any,
+    agent: Any,
+    work: Any,
+    results: Any,
+) -> int:
+    constants, domain, noise, gives_gradient = shared
+    theta, noise_stream = episode
+    x, scalars, vectors, stream, restarts = agent
+    point, feedback = work
+    losses, path, stride = results
+    restarted = recorded = 0
+    for t in range(len(theta)):
+        if restarted < len(restarts) and t == restarts[restarted]:
+            start(x, scalars, vectors, stream, domain, feedback[:0])
+            restarted += 1
+        if not is_finite(x):
+            return t
+        losses[t] = play_round(
+            evaluate, constants, domain, noise, gives_gradient, theta[t], noise_stream, x, point,
+            feedback,
+        )  # fmt: skip
+        if recorded < len(path) and t == recorded * stride:
+            copy(point, path[recorded])
+            recorded += 1
+        update(x, scalars, vectors, stream, domain, feedback)
+    return len(theta)
+
+
+@kernel(INT(*ROUND_ARGUMENTS, MATRIX, STREAM, *_AGENT, OUT_VECTOR, OUT_MATRIX, INT), allocates=True)
+def _run(
+    loss: Any, constants: Array, domain: Array, noise: Array, gives_gradient: bool,
+    theta: Array, noise_stream: Any,
+    start: Any, update: Any, x: Array, scalars: Array, vectors: Array, stream: Any, restarts: Any,
+    losses: Array, path: Array, stride: int,
+) -> int:  # fmt: skip
+    """Return the number of rounds played: fewer than all if the agent's point was not finite."""
+    return _loop(
+        loss.call,
+        start.call,
+        update.call,
+        (constants, domain, noise, gives_gradient),
+        (theta, noise_stream),
+        (x, scalars, vectors, stream, restarts),
+        (np.empty(x.size), np.empty(x.size if gives_gradient else 1)),
+        (losses, path, stride),
+    )
+
+
+def is_plain(env: gym.Env[Any, Any]) -> bool:
+    """Say whether `env.step` is exactly the base env's own round."""
+    base = env.unwrapped
+    return (
+        type(base) is DriftEnv
+        and base.render_mode != "human"
+        and all(type(layer) in _TRANSPARENT for layer in layers(env))
+        and not any("step" in vars(part) for part in (base, *layers(env)))
+    )
+
+
+def play(agent: Any, env: gym.Env[Any, Any], seed: int, path_stride: int = 0) -> Episode:
+    """Reset the env and the agent with `seed`, and play to the end.
+
+    The agent sees neither reward nor info, and the score comes from the base env, whatever
+    wrappers do to the reward.
+    """
+    base = drift_env(env, "an agent")
+    require_feedback(agent, base.task.feedback)
+    env.reset(seed=seed)
+    facts, sequence = base.facts, base.sequence
+    agent.reset(facts, seed)
+    losses = np.empty(len(sequence))
+    path = np.empty((-(-len(losses) // path_stride) if path_stride else 0, facts.dim))
+    program = agent.compiled() if hasattr(agent, "compiled") and is_plain(env) else None
+    if isinstance(program, Program):
+        _play_compiled(program, base, losses, path, path_stride)
+    else:
+        played = _play_by_stepping(agent, env, base, losses, path, path_stride)
+        losses, path = losses[:played], path[: -(-played // max(path_stride, 1))]
+    return Episode(sequence, losses, path, informed=facts.oracle is not None and facts.oracle.asked)
+
+
+def _play_compiled(agent: Program, base: DriftEnv, losses: Array, path: Array, stride: int) -> None:
+    played = _run(
+        *base.task.round_arguments,
+        *(base.sequence.theta, base.noise_stream),
+        *(agent.start.pointer, agent.update.pointer, agent.x, agent.scalars, agent.vectors),
+        *(agent.stream, agent.restarts, losses, path, stride),
+    )
+    base.round = len(losses)
+    if played < len(losses):
+        raise not_finite(agent.x, f" in round {played}")
+
+
+def _play_by_stepping(
+    agent: Any, env: gym.Env[Any, Any], base: DriftEnv, losses: Array, path: Array, stride: int
+) -> int:
+    for t in range(len(losses)):
+        observation, _, terminated, truncated, _ = env.step(agent.act())
+        if base.round != t + 1:
+            raise UsageError("a wrapper skips or repeats rounds, so they cannot be scored")
+        losses[t] = base.loss
+        if stride and t % stride == 0:
+            path[t // stride] = base.point
+        agent.observe(observation)
+        if terminated or truncated:
+            return t + 1
+    return len(losses)
