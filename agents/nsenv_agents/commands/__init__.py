@@ -1,0 +1,1 @@
+"""Subcommands that the `nsenv` command finds through entry points. They import little."""
