@@ -37,7 +37,8 @@ def usable_feedbacks(agent: object) -> tuple[str, ...]:
 def require_feedback(agent: object, feedback: str) -> None:
     if feedback not in (usable := usable_feedbacks(agent)):
         raise UsageError(
-            f"{type(agent).__name__} cannot use {feedback} feedback; it needs feedback={usable[0]!r}"
+            f"{type(agent).__name__} cannot use {feedback} feedback; "
+            f"it needs feedback={usable[0]!r}"
         )
 
 

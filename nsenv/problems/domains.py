@@ -47,7 +47,7 @@ class Domain(Cached, ABC):
 
     @cached_property
     def packed(self) -> Array:
-        """The domain as kernels take it. It holds an address, so it is good in this process only."""
+        """The domain as kernels take it. It holds an address, valid in this process only."""
         address = callback(_PROJECTORS[self._kind]).address if self._kind in _PROJECTORS else 0
         return np.concatenate([[self._kind, address, self.diameter], self._shape])
 

@@ -97,11 +97,15 @@ class LossFamily(Cached, ABC):
             self._rulers[p] = self.make_ruler(p)
         return self._rulers[p]
 
+    def measure(self, ruler: Ruler, theta: Array, p: float) -> Array:
+        pointer, out = self.evaluate.pointer, np.zeros(len(theta) - 1)
+        ruler.kernel(pointer, self.constants, self.domain.packed, ruler.aid, p, theta, out)
+        return out
+
     def distances(self, theta: Array, p: float) -> Array:
         """Return ‖f_{t+1} − f_t‖_p for consecutive rows of θ."""
-        ruler, out = self.ruler(p), np.zeros(len(theta) - 1)
-        pointer, domain = self.evaluate.pointer, self.domain.packed
-        ruler.kernel(pointer, self.constants, domain, ruler.aid, p, theta, out)
+        ruler = self.ruler(p)
+        out = self.measure(ruler, theta, p)
         if ruler.estimated and np.isnan(out).any():
             t = int(np.isnan(out).argmax())
             raise UsageError(
