@@ -2,6 +2,15 @@
 
 from nsenv.wrappers import vector
 from nsenv.wrappers.budget import VariationBudget
+from nsenv.wrappers.learner import FeedbackAverages, History, Moves, TimeLeft
 from nsenv.wrappers.regret import DynamicRegret
 
-__all__ = ["DynamicRegret", "VariationBudget", "vector"]
+__all__ = [
+    "DynamicRegret",
+    "FeedbackAverages",
+    "History",
+    "Moves",
+    "TimeLeft",
+    "VariationBudget",
+    "vector",
+]
