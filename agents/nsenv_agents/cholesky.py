@@ -1,0 +1,56 @@
+"""The Cholesky factor C of a barrier's Hessian, kept in place in the lower triangle.
+
+A box's Hessian is diagonal, and then nothing else is read or written.
+"""
+
+from __future__ import annotations
+
+import math
+
+from nsenv.options import Array
+from nsenv.problems.geometry import BOX, KIND
+from nsenv.problems.kernels import dot, inline
+
+_ROUNDING = 1e-15
+
+
+@inline
+def _first_column(row: int, domain: Array) -> int:
+    return row if domain[KIND] == BOX else 0
+
+
+@inline
+def factor(matrix: Array, shift: float, domain: Array) -> None:
+    """Replace `matrix` by the C with CCᵀ = matrix + shift · I."""
+    for i in range(len(matrix)):
+        row, first = matrix[i], _first_column(i, domain)
+        for j in range(first, i):
+            row[j] = (row[j] - dot(row[:j], matrix[j])) / matrix[j, j]
+        pivot = row[i] + shift - dot(row[first:i], row[first:i])
+        row[i] = math.sqrt(max(pivot, _ROUNDING * row[i]))
+
+
+@inline
+def multiply(root: Array, vector: Array, out: Array, domain: Array) -> None:
+    """Write C · vector to `out`."""
+    for i in range(vector.size):
+        first = _first_column(i, domain)
+        out[i] = dot(root[i, first : i + 1], vector[first:])
+
+
+@inline
+def solve_lower(root: Array, vector: Array, domain: Array) -> None:
+    """Replace `vector` by C⁻¹ · vector."""
+    for i in range(vector.size):
+        for j in range(_first_column(i, domain), i):
+            vector[i] -= root[i, j] * vector[j]
+        vector[i] /= root[i, i]
+
+
+@inline
+def solve_upper(root: Array, vector: Array, domain: Array) -> None:
+    """Replace `vector` by C⁻ᵀ · vector."""
+    for i in range(vector.size - 1, -1, -1):
+        vector[i] /= root[i, i]
+        for j in range(_first_column(i, domain), i):
+            vector[j] -= root[i, j] * vector[i]

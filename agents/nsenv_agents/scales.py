@@ -1,0 +1,56 @@
+"""The sizes that unit-free defaults are made of, and the grids that `nsenv.tune` searches."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from nsenv.problems.facts import Facts
+from nsenv.problems.kernels import inline
+
+_OPEN_ENDED_HORIZON = 10_000
+# Far above any real feedback, and low enough that its square cannot overflow.
+_LARGEST_FEEDBACK = 1e100
+# A quadratic bowl rises by HD/8 from the middle of the domain to its edge.
+_VALUE_SHARE = 1 / 8
+
+
+def planned_horizon(facts: Facts) -> int:
+    """Return the horizon, or the one that step sizes are set for when there is none."""
+    return facts.horizon or _OPEN_ENDED_HORIZON
+
+
+def gradient_bound(agent: object, facts: Facts, remedy: str = "give gradient_bound=") -> float:
+    """Return H: the agent's own `gradient_bound` option, else the problem's."""
+    own: float | None = getattr(agent, "gradient_bound", None)
+    # A loss that is flat everywhere has no scale, and any will do.
+    return own or facts.require("gradient_bound", type(agent).__name__, remedy) or 1.0
+
+
+def gradient_size(agent: object, facts: Facts) -> float:
+    """Return G, a bound on the root mean square length of a noisy gradient."""
+    return math.hypot(gradient_bound(agent, facts), math.sqrt(facts.dim) * (facts.noise or 0.0))
+
+
+def value_size(agent: object, facts: Facts, remedy: str) -> float:
+    """Return the size to expect of a noisy value, for a loss whose minimum is near zero."""
+    rise = _VALUE_SHARE * gradient_bound(agent, facts, remedy) * facts.domain.diameter
+    return math.hypot(rise, facts.noise or 0.0)
+
+
+def doublings(middle: float, below: int, above: int) -> list[float]:
+    """Return `middle` times 2^k for k = −below … above."""
+    return [middle * 2.0**k for k in range(-below, above + 1)]
+
+
+def periods(facts: Facts, ratio: float = 2**0.5) -> list[int]:
+    """Return restart periods from 1 to the horizon, about `ratio` apart."""
+    longest = planned_horizon(facts)
+    count = math.ceil(math.log(longest, ratio)) + 1
+    return sorted({round(period) for period in np.geomspace(1, longest, count).tolist()})
+
+
+@inline
+def tamed(feedback: float) -> float:
+    return min(max(feedback, -_LARGEST_FEEDBACK), _LARGEST_FEEDBACK)
