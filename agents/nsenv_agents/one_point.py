@@ -56,7 +56,7 @@ class OnePoint(CompiledAgent):
         x = y + δu          y ← Proj(y − η · (d/δ) · value · u)
 
     u is uniform on the unit sphere, and Proj is onto the domain shrunk so that every probe fits.
-    δ is `radius`, or (r/2)·min(1, √d·T^(−1/4)) for the inradius r. η is `step`, or 2Dδ/(dB√T), where
+    δ is `radius`, or r·min(½, √(d/2)·T^(−1/4)) for the inradius r. η is `step`, or Dδ/(dB√T).
     B = √((HD/8)² + noise²) is the size of a value, H the gradient bound and D the diameter.
 
     >>> agent = OnePoint(step=0.005, radius=0.2)
@@ -76,7 +76,7 @@ class OnePoint(CompiledAgent):
 
     def _default_step(self, facts: Facts, radius: float) -> float:
         estimate_size = facts.dim * self._signal_size(facts, radius) / radius
-        return 2 * facts.domain.diameter / (estimate_size * math.sqrt(planned_horizon(facts)))
+        return facts.domain.diameter / (estimate_size * math.sqrt(planned_horizon(facts)))
 
     def tuning_grid(self, facts: Facts) -> Any:
         radii = [share * facts.domain.inradius for share in _TUNED_SHARES]
@@ -85,12 +85,12 @@ class OnePoint(CompiledAgent):
         return [
             {"radius": radius, "step": step}
             for radius in (radii if self.radius is None else [self.radius])
-            for step in doublings(self._default_step(facts, radius), 5, 4)
+            for step in doublings(self._default_step(facts, radius), 4, 5)
         ]
 
     def build(self, facts: Facts) -> Program:
         inradius = facts.domain.inradius
-        share = _WIDEST * min(1, math.sqrt(facts.dim) * planned_horizon(facts) ** -0.25)
+        share = min(_WIDEST, math.sqrt(facts.dim / 2) * planned_horizon(facts) ** -0.25)
         if (radius := self.radius or share * inradius) >= inradius:
             raise UsageError(
                 f"radius must be below the domain's inradius {inradius:g}, not {radius}"
@@ -106,8 +106,8 @@ class OnePointBaseline(OnePoint):
         y ← Proj(y − η · (d/δ) · (value − b) · u)          b ← b + `averaging` · (value − b)
 
     b starts at the first value. It does not depend on u, so the estimate keeps its mean, and a
-    constant added to the loss changes nothing. The rest is as in `OnePoint`, but for the smaller
-    B = √((Hδ)²/d + noise²). At `averaging=1` it is the residual feedback of Zhang, Zhou, Ji and
+    constant added to the loss changes nothing. The rest is as in `OnePoint`, but that
+    B = 2√((Hδ)²/d + noise²). At `averaging=1` it is the residual feedback of Zhang, Zhou, Ji and
     Zavlanos (2022).
 
     >>> agent = OnePointBaseline(averaging=0.1)
@@ -121,4 +121,4 @@ class OnePointBaseline(OnePoint):
 
     def _signal_size(self, facts: Facts, radius: float) -> float:
         rise = gradient_bound(self, facts, "give step=") * radius / math.sqrt(facts.dim)
-        return math.hypot(rise, facts.noise or 0.0)
+        return 2 * math.hypot(rise, facts.noise or 0.0)

@@ -11,7 +11,7 @@ from nsenv.problems.kernels import inline
 
 _OPEN_ENDED_HORIZON = 10_000
 # Far above any real feedback, and low enough that its square cannot overflow.
-_LARGEST_FEEDBACK = 1e100
+LARGEST_FEEDBACK = 1e100
 # A quadratic bowl rises by HD/8 from the middle of the domain to its edge.
 _VALUE_SHARE = 1 / 8
 
@@ -53,4 +53,4 @@ def periods(facts: Facts, ratio: float = 2**0.5) -> list[int]:
 
 @inline
 def tamed(feedback: float) -> float:
-    return min(max(feedback, -_LARGEST_FEEDBACK), _LARGEST_FEEDBACK)
+    return min(max(feedback, -LARGEST_FEEDBACK), LARGEST_FEEDBACK)
