@@ -1,0 +1,120 @@
+"""Results as DataFrames: the episodes, and the statistics of each env."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from nsenv.benchmark.intervals import Sample
+from nsenv.benchmark.records import Fault, Record, Slot, stretch_ends
+from nsenv.options import choice
+
+if TYPE_CHECKING:
+    from nsenv.benchmark.results import Results
+
+_OF_ENV = {
+    **{"dim": "int64", "horizon": "int64", "feedback": "str"},
+    **{"budget": "float64", "p": "float64", "q": "float64", "bounds_from_data": "bool"},
+}
+_OF_RECORD = Record._fields[: Record._fields.index("increments")]
+_FIRST = ["env", "agent", "seed", "regret", "loss", "informed", "dim", "horizon", "budget"]
+_SUMMARY = [
+    *("env", "agent", "rank", "regret", "low", "high", "seeds", "loss", "static_regret"),
+    *("informed", "training_seeds", "training_steps", "seconds_per_step", "status"),
+]
+
+
+def _in_order(results: Results) -> Iterator[tuple[Slot, Record]]:
+    for slot, records in results.records.items():
+        yield from ((slot, records[seed]) for seed in sorted(records))
+
+
+def episodes(results: Results) -> pd.DataFrame:
+    rows = [
+        (
+            *slot,
+            *record[: len(_OF_RECORD)],
+            *map(results.envs[slot.env].get, _OF_ENV),
+            results.agents[slot.agent]["training_steps"][slot.replicate],
+            results.agents[slot.agent]["training_seeds"][slot.replicate],
+        )
+        for slot, record in _in_order(results)
+    ]
+    learning = {"training_steps": "Int64", "training_seed": "Int64"}
+    columns = [*Slot._fields, *_OF_RECORD, *_OF_ENV, *learning]
+    frame = pd.DataFrame(rows, columns=columns).astype(_OF_ENV | learning)
+    return frame[list(dict.fromkeys([*_FIRST, "variation", *columns]))]
+
+
+def curves(results: Results) -> pd.DataFrame:
+    records = [record for _, record in _in_order(results)]
+    which = np.repeat(np.arange(len(records)), [len(record.increments) for record in records])
+    names = results.episodes[["env", "agent", "seed", "replicate"]]
+    frame = names.astype({"env": "category", "agent": "category"}).take(which)
+    frame["round"] = np.concatenate([stretch_ends(one.rounds) for one in records] or [[]])
+    frame["cumulative_regret"] = np.concatenate(
+        [one.increments.cumsum() for one in records] or [[]]
+    )
+    return frame.reset_index(drop=True)
+
+
+def failures(results: Results) -> pd.DataFrame:
+    return pd.DataFrame(results.faults, columns=Fault._fields).astype({"seed": "Int64"})
+
+
+def sample(results: Results, env: str, agent: str, seeds: list[int]) -> Sample:
+    return Sample.of(results.replicates(env, agent), seeds, results.envs[env]["replay"])
+
+
+def summary(results: Results) -> pd.DataFrame:
+    statuses = {(fault.env, fault.agent): fault.status for fault in results.faults}
+    parts = []
+    for env in results.envs:
+        rows = [_row(results, env, agent, statuses.get((env, agent))) for agent in results.agents]
+        part = pd.DataFrame(rows, columns=_SUMMARY)
+        # A mean over the seeds that an agent survived is not comparable with the others.
+        part["rank"] = part["regret"].where(part["status"] == "ok").rank(method="min")
+        parts.append(part.sort_values(["rank", "regret"], kind="stable"))
+    return pd.concat(parts, ignore_index=True).astype({"rank": "Int64", "informed": "bool"})
+
+
+def _row(results: Results, env: str, agent: str, status: str | None) -> dict[str, Any]:
+    seeds, about = results.finished_seeds(env, agent), results.agents[agent]
+    if len(seeds) == len(results.envs[env]["seeds"]):
+        status = "ok"
+    played = [records[seed] for records in results.replicates(env, agent) for seed in seeds]
+    steps = about["training_steps"]
+    row = {
+        "env": env,
+        "agent": agent,
+        "seeds": len(seeds),
+        "informed": any(record.informed for record in played),
+        "training_seeds": len(steps) if about["is_policy"] else 0,
+        "training_steps": math.nan if None in steps else np.mean(steps),
+        "status": status or ("incomplete" if seeds else "not run"),
+    }
+    if seeds:
+        row["regret"], row["low"], row["high"] = sample(results, env, agent, seeds).estimate()
+        row["loss"] = np.mean([record.loss for record in played])
+        row["static_regret"] = np.mean([record.static_regret for record in played])
+        # The median, since a process compiles or loads kernels in its first episode.
+        row["seconds_per_step"] = np.median([record.seconds_per_step for record in played])
+    return row
+
+
+def differences(results: Results, baseline: str | None) -> pd.DataFrame:
+    if baseline is not None:
+        choice("baseline", baseline, results.agents)
+    rows = []
+    for env, ranked in summary(results).groupby("env", sort=False):
+        other = ranked["agent"].iloc[0] if baseline is None else baseline
+        for agent in ranked["agent"]:
+            if agent != other and (seeds := results.finished_seeds(env, agent, other)):
+                ours, theirs = (sample(results, env, name, seeds) for name in (agent, other))
+                rows.append((env, agent, other, *ours.estimate(minus=theirs), len(seeds)))
+    columns = ["env", "agent", "baseline", "difference", "low", "high", "seeds"]
+    return pd.DataFrame(rows, columns=columns)

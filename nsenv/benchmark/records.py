@@ -1,0 +1,107 @@
+"""What is kept of an episode, or of the failure to play one."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nsenv.benchmark.episode import Episode
+from nsenv.envs.single import DriftEnv
+from nsenv.options import Array, UsageError
+
+CURVE_POINTS, PATH_POINTS = 1000, 250
+FAILED, CANNOT_RUN, ENV_FAILED = "failed", "cannot run", "env failed"
+_NO_PATH = np.empty(0)
+
+
+class Slot(NamedTuple):
+    """Who plays where. `replicate` counts a learner's training seeds from 0."""
+
+    env: str
+    agent: str
+    replicate: int = 0
+
+
+class Record(NamedTuple):
+    """One episode. `increments` are the regrets of the stretches that `stretch_starts` gives.
+
+    `path` and `minimizers` hold the first coordinate in every `path_stride`-th round, or nothing.
+    """
+
+    seed: int
+    regret: float
+    loss: float
+    static_regret: float
+    variation: float
+    variation_estimated: bool
+    informed: bool
+    rounds: int
+    seconds_per_step: float
+    increments: Array
+    path: Array
+    minimizers: Array
+
+
+class Fault(NamedTuple):
+    """Why a run has no record. A seed of None stands for all of them."""
+
+    env: str
+    agent: str
+    seed: int | None
+    status: str
+    cause: str
+
+
+@lru_cache(maxsize=16)
+def stretch_starts(rounds: int) -> NDArray[np.int64]:
+    points = min(rounds, CURVE_POINTS)
+    return np.arange(points) * rounds // points
+
+
+def stretch_ends(rounds: int) -> NDArray[np.int64]:
+    return np.append(stretch_starts(rounds)[1:], rounds)
+
+
+def path_stride(horizon: int) -> int:
+    return -(-horizon // PATH_POINTS)
+
+
+def record(episode: Episode, base: DriftEnv, seed: int, seconds: float) -> Record:
+    """Reduce an episode to a few kilobytes."""
+    sequence, rounds = episode.sequence, len(episode.losses)
+    regrets = episode.regrets
+    regret = float(regrets.sum())
+    if not math.isfinite(regret):
+        raise UsageError(f"the regret is {regret}: the loss was not finite at a point played")
+    is_whole_replay = base.task.problem.replay is not None and rounds == len(sequence)
+    path = minimizers = _NO_PATH
+    if len(episode.path):
+        shown = sequence.theta[: rounds : path_stride(len(sequence))].copy()
+        path, minimizers = episode.path[:, 0].copy(), sequence.loss.minimizers(shown)[:, 0].copy()
+    return Record(
+        seed,
+        regret,
+        float(episode.losses.sum()),
+        sequence.static_regret(regret) if is_whole_replay else math.nan,
+        *_variation(base),
+        episode.informed,
+        rounds,
+        seconds / rounds,
+        np.add.reduceat(regrets, stretch_starts(rounds)),
+        path,
+        minimizers,
+    )
+
+
+def _variation(base: DriftEnv) -> tuple[float, bool]:
+    """Return the variation if it has been measured: measuring can cost more than the episode."""
+    sequence, budget = base.sequence, base.budget
+    if budget is not None:
+        return budget.spent(sequence), sequence.is_estimate(budget.p)
+    if math.inf in vars(sequence).get("_distances", ()):
+        return sequence.variation(), sequence.is_estimate()
+    return math.nan, False

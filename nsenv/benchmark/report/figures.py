@@ -1,0 +1,180 @@
+"""Figures. They use no pyplot, so they need no display and change no global setting."""
+
+from __future__ import annotations
+
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from nsenv.benchmark.files import write_whole
+from nsenv.benchmark.intervals import margins
+from nsenv.benchmark.overall import REFERENCE
+from nsenv.benchmark.records import path_stride, stretch_ends
+from nsenv.benchmark.results import Results
+
+# Okabe and Ito's colors, with Tol's indigo and wine for their faint yellow and their black.
+_COLORS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#332288", "#882255")
+_GREY, _DASHES = "#777777", ("-", "--", "-.", ":")
+_PANEL, _BAND_POINTS, _PATHS_SHOWN, _OVERVIEW_PANELS = (5.2, 3.3), 40, 3, 24
+_STYLE: Any = {
+    "text.parse_math": False,  # names are text, dollar signs included
+    "text.usetex": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#e6e6e6",
+    "pdf.fonttype": 42,
+}
+Draw = Callable[[Axes], Sequence[str]]  # it returns the agents that it drew
+
+
+class Figures:
+    """Draws one comparison, with each agent in one style throughout."""
+
+    def __init__(self, results: Results) -> None:
+        self.results, self.summary = results, results.summary()
+        styles = cycle([(color, dashes) for dashes in _DASHES for color in _COLORS])
+        self.styles = {
+            agent: dict(
+                zip(
+                    ("color", "linestyle"),
+                    (_GREY, "-") if agent == REFERENCE else next(styles),
+                    strict=True,
+                )
+            )
+            for agent in results.agents
+        }
+
+    def ranked(self, env: str) -> list[str]:
+        rows = self.summary
+        return list(rows["agent"][(rows["env"] == env) & (rows["seeds"] > 0)])
+
+    def regret(self, axes: Axes, env: str) -> list[str]:
+        """Draw the mean cumulative regret, with a band that is its 95% interval over seeds."""
+        finals = []
+        for agent in self.ranked(env):
+            rounds, curves = self._curves(env, agent)
+            mean = curves.mean(axis=(0, 1))
+            axes.plot(rounds, mean, linewidth=1.5, **self.styles[agent])
+            picks = np.unique(np.linspace(0, len(rounds) - 1, _BAND_POINTS).astype(int))
+            sources = [curves.mean(axis=0), curves.mean(axis=1)][: 1 + (len(curves) > 1)]
+            reach = np.linalg.norm([[margins(one[:, i]) for i in picks] for one in sources], axis=0)
+            band = mean[picks] - reach[:, 0], mean[picks] + reach[:, 1]
+            color = self.styles[agent]["color"]
+            axes.fill_between(rounds[picks], *band, color=color, alpha=0.18, linewidth=0)
+            finals.append(mean[-1])
+        if finals and 0 < 8 * min(finals) < max(finals):
+            axes.set(yscale="log", ylim=(min(finals) / 20, max(finals) * 2))
+            axes.yaxis.set_major_formatter("{x:g}")
+            axes.minorticks_off()
+        axes.set(xlabel="round", ylabel="cumulative regret", title=_wrapped(env, 55))
+        axes.margins(x=0)
+        return self.ranked(env)
+
+    def _curves(self, env: str, agent: str) -> tuple[Any, Any]:
+        seeds = self.results.finished_seeds(env, agent)
+        rows = [
+            [records[seed] for seed in seeds] for records in self.results.replicates(env, agent)
+        ]
+        rounds = stretch_ends(max(record.rounds for row in rows for record in row))
+        curves = [  # a wrapper may have ended some episodes early
+            [np.interp(rounds, stretch_ends(one.rounds), one.increments.cumsum()) for one in row]
+            for row in rows
+        ]
+        return rounds, np.array(curves)
+
+    def paths(self, axes: Axes, env: str) -> list[str]:
+        """Draw the first coordinate of the best agents' points, and of the minimizer."""
+        played = {agent: self.results.replicates(env, agent)[0] for agent in self.ranked(env)}
+        traced = [(s, a) for a, records in played.items() for s in records if len(records[s].path)]
+        if not traced:
+            return []
+        seed, stride = min(traced)[0], path_stride(self.results.envs[env]["horizon"])
+        shown = [agent for other, agent in traced if other == seed][:_PATHS_SHOWN]
+        for agent in reversed(shown):
+            path = played[agent][seed].path
+            axes.plot(np.arange(len(path)) * stride, path, linewidth=0.9, **self.styles[agent])
+        truth = played[shown[0]][seed].minimizers
+        axes.plot(np.arange(len(truth)) * stride, truth, color="black", linewidth=1.3)
+        axes.set(xlabel="round", ylabel="first coordinate")
+        axes.set_title(f"Points played on seed {seed}, and the minimizer in black")
+        axes.margins(x=0)
+        return shown
+
+    def ranking(self, axes: Axes) -> list[str]:
+        rows = self.results.ranking().dropna(subset="rank")
+        for y, row in enumerate(rows.itertuples()):
+            color = self.styles[row.agent]["color"]
+            axes.plot([row.low, row.high], [y, y], color=color, linewidth=5, alpha=0.4)
+            axes.plot(row.score, y, "o", color=color)
+        axes.set_yticks(range(len(rows)), [_wrapped(agent, 24) for agent in rows["agent"]])
+        axes.set(ylim=(len(rows) - 0.5, -0.5), title="Interquartile mean, with its 95% interval")
+        axes.set_xlabel("score (1 is no regret)")
+        return []
+
+    def profiles(self, axes: Axes) -> list[str]:
+        rows = self.results.profiles()
+        for agent, points in rows.groupby("agent", sort=False):
+            axes.step(points["score"], points["share"], where="post", **self.styles[agent])
+        axes.set(xlim=(max(rows["score"].min(), -1), 1), title="Performance profiles")
+        axes.set(xlabel="score", ylabel="share of runs above the score")
+        return list(rows["agent"].unique())
+
+    def render(self, panels: Sequence[Draw], *formats: str, columns: int = 1) -> list[bytes]:
+        """Draw panels over one legend, and return the picture in each format."""
+        rows, pictures = math.ceil(len(panels) / columns), []
+        with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            figure = Figure(layout="constrained")
+            drawn = [
+                draw(figure.add_subplot(rows, columns, i + 1)) for i, draw in enumerate(panels)
+            ]
+            agents = list(dict.fromkeys(agent for each in drawn for agent in each))
+            labels = [_wrapped(agent, 34) for agent in agents]
+            across = columns * (3 if max(map(len, labels), default=0) < 20 else 2)
+            lines = math.ceil(len(agents) / across) + sum(label.count("\n") for label in labels)
+            figure.set_size_inches(_PANEL[0] * columns, _PANEL[1] * rows + 0.2 * lines)
+            if agents:
+                handles = [Line2D([], [], linewidth=2, **self.styles[agent]) for agent in agents]
+                legend = figure.legend(
+                    handles,
+                    ["x"] * len(labels),
+                    loc="outside lower center",
+                    ncols=across,
+                    frameon=False,
+                )
+                for text, label in zip(legend.get_texts(), labels, strict=True):
+                    text.set_text(label)  # a label that starts with _ would be left out
+            for kind in formats:
+                figure.savefig(file := io.BytesIO(), format=kind, dpi=130)
+                figure.set_layout_engine("none")  # once is enough
+                pictures.append(file.getvalue())
+        return pictures
+
+
+def _wrapped(name: str, width: int) -> str:
+    printable = "".join(character if character.isprintable() else " " for character in name)
+    return textwrap.fill(printable, width, max_lines=3, placeholder=" …")
+
+
+def save_overview(results: Results, file: Path) -> Path:
+    """Save the regret curves of the first envs in one picture."""
+    figures, envs = Figures(results), list(results.envs)[:_OVERVIEW_PANELS]
+    panels = [partial(figures.regret, env=env) for env in envs]
+    columns = math.ceil(math.sqrt(len(panels)))
+    write_whole(file, figures.render(panels, "png", columns=columns)[0])
+    return file
