@@ -89,7 +89,7 @@ class Moves(LearnerWrapper):
     features: Mover
 
     def __init__(
-        self, env: gym.Env[Array, Any], size: float = 0.05, opening: float = 1.0, probe: float = 0.0
+        self, env: gym.Env[Array, Any], size: float = 0.1, opening: float = 0.6, probe: float = 0.0
     ) -> None:
         super().__init__(env, size=size, opening=opening, probe=probe)
         require_points(env.action_space, self._base.action_space)

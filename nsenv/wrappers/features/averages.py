@@ -101,7 +101,7 @@ class Averages(Features):
         self._memory = np.zeros((count, _POINT + 2 * facts.dim))
 
     def update(self, seen: Seen) -> None:
-        _update(
+        _update.unchecked(
             self._rates, self._widths, self._bends, self._unit, self.facts.feedback == "gradient",
             np.ascontiguousarray(seen.feedback, np.float64), seen.points, seen.positions,
             seen.rounds, self._memory, self.values,

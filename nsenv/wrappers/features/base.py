@@ -63,7 +63,7 @@ class Features(ABC):
     def extend(self, observations: Array) -> Array:
         return np.concatenate([observations, self.values], axis=1)
 
-    def extend_space(self, inner: gym.Space[Any]) -> gym.spaces.Box:
+    def extend_space(self, inner: gym.Space[Any]) -> gym.Space[Any]:
         least = self.facts.dim if self.facts.feedback == "gradient" else 1
         if not isinstance(inner, gym.spaces.Box) or len(inner.shape) != 1 or inner.shape[0] < least:
             raise UsageError(

@@ -56,7 +56,7 @@ class Mover(Features):
     def plan(self, actions: Array, rounds: Rounds) -> tuple[Array, Array]:
         """Return the new positions and the points to play. A step may yet fail, so keep neither."""
         positions, points = self.positions.copy(), np.empty(actions.shape)
-        bad = _move(
+        bad = _move.unchecked(
             self.facts.domain.packed, self._widths, *self._settings, self.facts.horizon,
             rounds, actions, positions, points,
         )  # fmt: skip

@@ -1,0 +1,120 @@
+"""The folder that `train` writes: one subfolder, a run, for each training seed.
+
+seed-0/nsenv-policy.json   the format, the seed, the settings, and the steps once finished
+       model.zip           Stable-Baselines3's own file
+       vecnormalize.pkl    the frozen statistics
+       wrappers.pkl        the learner's wrappers
+       progress.csv        regret on held-out episodes; tensorboard/ has it too
+       checkpoint.pkl      only while unfinished
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nsenv.options import UsageError
+
+FORMAT = 1
+MANIFEST, MODEL, STATISTICS = "nsenv-policy.json", "model.zip", "vecnormalize.pkl"
+WRAPPERS, PROGRESS, CHECKPOINT = "wrappers.pkl", "progress.csv", "checkpoint.pkl"
+
+
+@dataclass
+class Run:
+    path: Path
+    seed: int
+    settings: dict[str, Any]
+    steps_trained: int | None = None  # None until the run has finished
+    cpu_seconds: float | None = None
+
+    @classmethod
+    def read(cls, path: Path) -> Run:
+        try:
+            fields = json.loads((path / MANIFEST).read_text(encoding="utf-8"))
+            if (found := fields.pop("format")) == FORMAT:
+                return cls(path, **fields)
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise UsageError(f"{path / MANIFEST} is damaged: {error!r}") from None
+        raise UsageError(
+            f"{path} has policy format {found!r}, and this nsenv reads format {FORMAT}; use the "
+            "version that saved it, or train again into a new folder"
+        )
+
+    def write(self, name: str, content: bytes) -> None:
+        """Write a whole file or, if interrupted, leave the old one."""
+        draft = self.path / f".{name}.{os.getpid()}"
+        try:
+            draft.write_bytes(content)
+            draft.replace(self.path / name)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def write_manifest(self) -> None:
+        fields = {name: value for name, value in vars(self).items() if name != "path"}
+        self.write(MANIFEST, json.dumps({"format": FORMAT, **fields}, indent=2).encode())
+
+    def differences(self, settings: dict[str, Any]) -> str:
+        ours = self.settings
+        changed = [name for name in settings if ours.get(name) != settings[name]]
+        if changed == ["behavior"]:
+            return "the env or a wrapper has the same name but behaves differently"
+        named = (name for name in changed if name != "behavior")
+        return "; ".join(f"{name} {ours.get(name)} against {settings[name]}" for name in named)
+
+
+def find_runs(folder: Path) -> list[Run]:
+    """Return the run at `folder`, or else those one or two levels down, by seed."""
+    for pattern in (MANIFEST, f"*/{MANIFEST}", f"*/seed-*/{MANIFEST}"):
+        if found := sorted(folder.glob(pattern)):
+            return sorted((Run.read(file.parent) for file in found), key=lambda run: run.seed)
+    return []
+
+
+def require_one_learner(runs: Sequence[Run]) -> None:
+    """Refuse runs that are not finished, independent repeats of the same training."""
+    by_seed: dict[int, Run] = {}
+    for run in runs:
+        if run.steps_trained is None:
+            raise UsageError(
+                f"{run.path} is unfinished; train again with the same settings to resume"
+            )
+        if differences := runs[0].differences(run.settings):
+            raise UsageError(
+                f"{runs[0].path} and {run.path} are different learners ({differences}); give each "
+                "as an agent of its own"
+            )
+        if (first := by_seed.setdefault(run.seed, run)) is not run:
+            raise UsageError(f"{first.path} and {run.path} have the same training seed, {run.seed}")
+
+
+def claim(folder: Path, seed: int, settings: dict[str, Any]) -> Run:
+    """Return the run for this seed, new or begun. Refuse a folder that holds anything else."""
+    path = folder / f"seed-{seed}"
+    runs = [Run.read(file.parent) for file in folder.glob(f"seed-*/{MANIFEST}")]
+    for run in runs:
+        if differences := run.differences(settings):
+            raise UsageError(
+                f"{folder} holds other training ({differences}); choose another folder"
+            )
+        if run.seed == seed:
+            return run
+    # Hidden files are a file manager's, and an empty seed folder is that of a run just starting.
+    held = [*path.glob("[!.]*"), *([] if runs else folder.glob("[!.]*"))]
+    if others := [one for one in held if not (one.match("seed-*") and _is_starting(one, path))]:
+        raise UsageError(f"{folder} already holds {others[0]}; choose a new or empty folder")
+    run = Run(path, seed, settings)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        run.write_manifest()
+    except OSError as error:
+        raise UsageError(f"cannot write to the folder {folder}: {error.strerror}") from None
+    return run
+
+
+def _is_starting(entry: Path, own: Path) -> bool:
+    return entry.parent == own.parent and entry.is_dir() and not any(entry.glob("[!.]*"))

@@ -1,0 +1,135 @@
+"""A Stable-Baselines3 model as a `Policy`: weights, wrappers and frozen statistics."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import os
+import pickle
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.vec_env import VecNormalize
+
+from nsenv.benchmark.policy import Policy
+from nsenv.options import UsageError
+from nsenv_agents.rl.episodes import Wrappers
+from nsenv_agents.rl.fit import Fit, Rows
+from nsenv_agents.rl.stack import read_stack
+
+_HOW = "nsenv_agents.rl.as_policy(model, wrappers=[...], normalize=...)"
+
+
+class Actor:
+    """A model's likeliest actions. It is a snapshot: further training does not change it."""
+
+    def __init__(self, model: BaseAlgorithm, normalize: VecNormalize | None) -> None:
+        self.__name__ = type(model).__name__
+        self._network = pickle.loads(cloudpickle.dumps(model.policy))
+        # Not the VecNormalize itself: once unpickled, it cannot be pickled again.
+        self._moments: dict[str | None, tuple[Any, Any, float]] = {}
+        if normalize is not None and normalize.norm_obs:
+            running: Any = normalize.obs_rms
+            for key, one in running.items() if isinstance(running, dict) else [(None, running)]:
+                sd = np.sqrt(one.var + normalize.epsilon)
+                self._moments[key] = one.mean.copy(), sd, normalize.clip_obs
+
+    def _normalized(self, values: Any, key: str | None = None) -> Any:
+        if isinstance(values, dict):
+            return {name: self._normalized(part, name) for name, part in values.items()}
+        if key not in self._moments:
+            return values
+        mean, sd, limit = self._moments[key]
+        return np.clip((values - mean) / sd, -limit, limit).astype(np.float32)
+
+    def __call__(self, observations: Any, state: Any) -> tuple[Any, Any]:
+        actions, state = self._network.predict(
+            self._normalized(observations), state, deterministic=True
+        )
+        return actions, state
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(f"{self._network} {self._network.squash_output}".encode())
+        for weights in self._network.state_dict().values():
+            digest.update(weights.cpu().numpy().tobytes())
+        for moments in self._moments.values():
+            digest.update(b"".join(np.asarray(part).tobytes() for part in moments))
+        return digest.hexdigest()
+
+
+def snapshot(
+    model: BaseAlgorithm, wrappers: Wrappers | None = None, normalize: Any = None
+) -> Policy:
+    """Return the model as it is now, with a `Fit` as its last wrapper."""
+    if not isinstance(model, BaseAlgorithm):
+        raise UsageError(f"a Stable-Baselines3 model is needed, not {model!r}")
+    stack = read_stack(model.get_env())
+    if wrappers is None and stack.unknown:
+        raise UsageError(
+            f"the model was trained through {', '.join(stack.unknown)}, which may change what it "
+            f"sees or does. List the wrappers to score it through, if any, in {_HOW}"
+        )
+    task = stack.task
+    known = (None, None) if task is None else (task.feedback, Rows.of(task))
+    fit = Fit(model.observation_space, model.action_space, *known)
+    actor = Actor(model, _statistics(model, normalize))
+    own = stack.wrappers if wrappers is None else Policy(actor, wrappers).wrappers
+    return Policy(actor, [*own, fit], model.num_timesteps, model.seed)
+
+
+def _statistics(model: BaseAlgorithm, normalize: Any) -> VecNormalize | None:
+    if normalize is False:
+        return None
+    if isinstance(normalize, str | os.PathLike):
+        if not Path(normalize).is_file():
+            raise UsageError(f"there is no file {normalize}; give what VecNormalize.save wrote")
+        normalize = pickle.loads(Path(normalize).read_bytes())
+    if normalize is None:
+        normalize = model.get_vec_normalize_env()
+    if normalize is None:
+        if _may_be_normalized(model):
+            raise UsageError(
+                "the model seems to have learned under VecNormalize, whose statistics are not "
+                f"saved with it. Give that object, its file, or False for none, in {_HOW}"
+            )
+        return None
+    if not isinstance(normalize, VecNormalize):
+        raise UsageError(f"normalize must be a VecNormalize, its file or False, not {normalize!r}")
+    if normalize.observation_space.shape != model.observation_space.shape:
+        raise UsageError("these VecNormalize statistics are not of the model's observations")
+    if model.num_timesteps and getattr(getattr(normalize, "obs_rms", None), "count", 1) < 1:
+        raise UsageError(f"this VecNormalize is new; give the one from training in {_HOW}")
+    return normalize
+
+
+def _may_be_normalized(model: BaseAlgorithm) -> bool:
+    """Read the traces that VecNormalize leaves in a model, saved or not."""
+    if model._last_original_obs is None:
+        return False
+    if (buffer := getattr(model, "replay_buffer", None)) is None:
+        return True
+    # Off-policy models always keep that observation. One with a used buffer has its own env,
+    # and VecNormalize would have turned the last observation to float32.
+    return buffer.size() == 0 and getattr(model._last_obs, "dtype", None) != np.float64
+
+
+def as_policy(
+    model: BaseAlgorithm, wrappers: Wrappers | None = None, normalize: Any = None
+) -> Policy:
+    """Return a `Policy` for a model that you trained yourself.
+
+    `wrappers` are those it saw single envs through, innermost first, and `normalize` is its
+    `VecNormalize`, or the file that one saved. Both default to what the model's own env shows.
+    `compare` refuses the policy on a task whose spaces or feedback differ from those it learned.
+    """
+    policy, stack = snapshot(model, wrappers, normalize), read_stack(model.get_env())
+    if model.seed is not None and model.get_env() is not None and not stack.has_own_seeds:
+        logging.getLogger("nsenv").warning(
+            "nsenv: %s(seed=%d) began its training on the episodes of the evaluation seeds %d to "
+            "%d. Train on nsenv_agents.rl.training_vec_env(...) to keep them apart.",
+            *(type(model).__name__, model.seed, model.seed, model.seed + model.n_envs - 1),
+        )
+    return policy

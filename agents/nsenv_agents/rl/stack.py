@@ -1,0 +1,66 @@
+"""Reading what a live model sees from the env that it trains on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import (
+    DummyVecEnv,
+    VecCheckNan,
+    VecEnv,
+    VecEnvWrapper,
+    VecMonitor,
+    VecNormalize,
+)
+
+from nsenv.envs.task import Task
+from nsenv.wrappers import DynamicRegret, VariationBudget, vector
+from nsenv.wrappers.layers import layers
+from nsenv_agents.rl.episodes import TWINS, TrainingSeeds
+from nsenv_agents.rl.vec_env import NativeVecEnv
+
+# These change neither observations nor actions. A budget belongs to the task, which is given anew.
+_UNSEEN = (
+    *(DynamicRegret, VariationBudget, vector.DynamicRegret, vector.VariationBudget),
+    *(Monitor, VecCheckNan, VecMonitor, VecNormalize, TrainingSeeds),
+    *(gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker, gym.wrappers.TimeLimit),
+    *(gym.wrappers.ClipReward, gym.wrappers.NormalizeReward, gym.wrappers.TransformReward),
+    gym.wrappers.RecordEpisodeStatistics,
+)
+_SINGLES = {twin: single for single, twin in TWINS.items()}
+
+
+@dataclass
+class Stack:
+    """The learner wrappers that can be made again, and the names of the layers that cannot."""
+
+    wrappers: list[Any] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)
+    task: Task | None = None
+    has_own_seeds: bool = False
+
+
+def read_stack(envs: VecEnv | None) -> Stack:
+    stack, parts = Stack(), []
+    while isinstance(envs, VecEnvWrapper):
+        parts.append(envs)
+        envs = envs.venv
+    if isinstance(envs, NativeVecEnv | DummyVecEnv):
+        env = envs.env if isinstance(envs, NativeVecEnv) else envs.envs[0]
+        parts += layers(env)
+        stack.task = getattr(env.unwrapped, "task", None)
+    elif envs is not None:
+        stack.unknown.append(type(envs).__name__)
+    for part in reversed(parts):
+        stack.has_own_seeds |= isinstance(part, TrainingSeeds)
+        if type(part) in _UNSEEN:
+            continue
+        if (single := _SINGLES.get(type(part), type(part))) in TWINS:
+            stack.wrappers.append(partial(single, **part.options))
+        else:
+            stack.unknown.append(type(part).__name__)
+    return stack
