@@ -10,10 +10,10 @@ import gymnasium as gym
 
 from nsenv.benchmark.agent import usable_feedbacks
 from nsenv.benchmark.arenas import available_ids
-from nsenv.benchmark.catalog import agent_factory, registered
+from nsenv.benchmark.catalog import agent_factory, make_agent, registered
 from nsenv.benchmark.suites import built_in, read_toml
 from nsenv.envs.task import problem_options
-from nsenv.options import parameters
+from nsenv.options import UsageError, parameters
 
 
 def listing() -> str:
@@ -29,11 +29,11 @@ def _lines() -> Iterator[str]:
     for name in registered("agents"):
         try:
             factory = agent_factory(name)
-        except ImportError as error:
-            yield _entry(name, f"Cannot be loaded: {error}")
+            feedback = " or ".join(usable_feedbacks(make_agent(name)))
+        except (ImportError, UsageError) as error:
+            yield _entry(name, str(error))
             continue
         about = (inspect.getdoc(factory) or "").partition("\n")[0]
-        feedback = " or ".join(usable_feedbacks(factory))
         options = parameters(factory) or ["none"]
         yield _entry(name, f"{about} Feedback: {feedback}. Options: {', '.join(options)}.")
     yield "\nSuites (--suite NAME)"

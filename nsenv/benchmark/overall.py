@@ -8,15 +8,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from nsenv.benchmark.frames import sample
-from nsenv.benchmark.intervals import MIN_UNITS, Estimate, Sample, combined, margins, t_quantile
+from nsenv.benchmark.intervals import (
+    LEVEL,
+    MIN_UNITS,
+    Estimate,
+    Sample,
+    combined,
+    margins,
+    t_quantile,
+)
 from nsenv.options import Array, choice
 
 if TYPE_CHECKING:
@@ -94,6 +103,10 @@ class Overall:
             tables.append(1 - _resampled(self._samples[env, agent], draw) / scale)
         return tables
 
+    def typical_scores(self) -> dict[str, float]:
+        return {agent: float(interquartile_mean(self.scores(agent))[0]) for agent in self.agents}
+
+    @cached_property
     def ranking(self) -> pd.DataFrame:
         rows = {
             agent: self._estimate(interquartile_mean, lambda draw, a=agent: self.scores(a, draw))
@@ -104,6 +117,7 @@ class Overall:
         frame.insert(1, "rank", frame["score"].rank(method="min", ascending=False).astype("Int64"))
         return frame.sort_values("rank", kind="stable", ignore_index=True)
 
+    @cached_property
     def improvement(self) -> pd.DataFrame:
         rows = []
         for one, other in combinations(self.agents, 2):
@@ -114,14 +128,20 @@ class Overall:
             found = self._estimate(
                 _mean, lambda draw, a=one, b=other: self._wins(a, b, draw), [pairs, pairs.T]
             )
-            value, low, high = np.clip(found, 0, 1)
+            # The bootstrap alone has no width when one agent wins every run.
+            runs = sum(len(self._samples[env, one].seeds) for env in self.references)
+            share = runs / (runs + ndtri((1 + LEVEL) / 2) ** 2)  # Wilson's bound for that case
+            value = found.value
+            low, high = np.clip([found.low, found.high], [0, 1 - share], [share, 1])
+            low, high = np.minimum(low, value), np.maximum(high, value)
             rows += [(one, other, value, low, high), (other, one, 1 - value, 1 - high, 1 - low)]
         return pd.DataFrame(rows, columns=["agent", "over", "probability", "low", "high"])
 
+    @cached_property
     def profiles(self) -> pd.DataFrame:
         tables = {agent: self.scores(agent) for agent in self.agents}
         scores = [table.ravel() for each in tables.values() for table in each]
-        levels = np.unique(np.quantile(np.concatenate([[0, 1], *scores]), np.linspace(0, 1, 401)))
+        levels = np.unique(np.quantile(np.concatenate([[0], *scores]), np.linspace(0, 1, 401)))
         rows = [
             (agent, level, np.mean([(table > level).mean() for table in each]))
             for agent, each in tables.items()

@@ -12,6 +12,8 @@ from nsenv.benchmark.records import Fault, Record, Slot
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from nsenv.benchmark.overall import Overall
+
 
 class Results:
     """Episodes, and statistics on them as DataFrames. Print it for the ranked tables.
@@ -33,6 +35,7 @@ class Results:
         self.commands: list[str] = []
         self.versions: dict[str, str] = {}
         self.reused = 0
+        self._overall: dict[str | None, Overall] = {}
 
     def replicates(self, env: str, agent: str) -> list[dict[int, Record]]:
         """Return an agent's episodes on an env by seed, once for each training seed."""
@@ -69,15 +72,22 @@ class Results:
 
     def ranking(self, tag: str | None = None) -> DataFrame:
         """Rank the agents across envs, or those with a tag, by interquartile mean of the score."""
-        return _overall(self, tag).ranking()
+        return self.overall(tag).ranking.copy()
 
     def improvement(self) -> DataFrame:
         """The probability that `agent` has less regret than `over` on a random env and seed."""
-        return _overall(self).improvement()
+        return self.overall().improvement.copy()
 
     def profiles(self) -> DataFrame:
         """The `share` of each agent's runs whose score exceeds `score`."""
-        return _overall(self).profiles()
+        return self.overall().profiles.copy()
+
+    def overall(self, tag: str | None = None) -> Overall:
+        from nsenv.benchmark.overall import Overall
+
+        if tag not in self._overall:
+            self._overall[tag] = Overall(self, tag)
+        return self._overall[tag]
 
     def report(self, folder: str | os.PathLike[str]) -> Path:
         """Write report.html, with tables and figures beside it, and return its path."""
@@ -97,9 +107,3 @@ def _frames() -> Any:
     from nsenv.benchmark import frames
 
     return frames
-
-
-def _overall(results: Results, tag: str | None = None) -> Any:
-    from nsenv.benchmark.overall import Overall
-
-    return Overall(results, tag)

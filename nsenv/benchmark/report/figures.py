@@ -17,11 +17,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator
 
 from nsenv.benchmark.files import write_whole
 from nsenv.benchmark.intervals import margins
 from nsenv.benchmark.overall import REFERENCE
-from nsenv.benchmark.records import path_stride, stretch_ends
+from nsenv.benchmark.records import Record, path_stride, stretch_ends
 from nsenv.benchmark.results import Results
 
 # Okabe and Ito's colors, with Tol's indigo and wine for their faint yellow and their black.
@@ -97,41 +98,48 @@ class Figures:
         ]
         return rounds, np.array(curves)
 
+    def traced(self, env: str) -> dict[str, Record]:
+        """Return the best agents' episodes on the first seed whose paths were kept."""
+        kept = [
+            (agent, record)
+            for agent in self.ranked(env)
+            for record in self.results.replicates(env, agent)[0].values()
+            if len(record.path)
+        ]
+        seed = min((record.seed for _, record in kept), default=None)
+        return dict([pair for pair in kept if pair[1].seed == seed][:_PATHS_SHOWN])
+
     def paths(self, axes: Axes, env: str) -> list[str]:
         """Draw the first coordinate of the best agents' points, and of the minimizer."""
-        played = {agent: self.results.replicates(env, agent)[0] for agent in self.ranked(env)}
-        traced = [(s, a) for a, records in played.items() for s in records if len(records[s].path)]
-        if not traced:
-            return []
-        seed, stride = min(traced)[0], path_stride(self.results.envs[env]["horizon"])
-        shown = [agent for other, agent in traced if other == seed][:_PATHS_SHOWN]
+        shown, stride = self.traced(env), path_stride(self.results.envs[env]["horizon"])
         for agent in reversed(shown):
-            path = played[agent][seed].path
+            path = shown[agent].path
             axes.plot(np.arange(len(path)) * stride, path, linewidth=0.9, **self.styles[agent])
-        truth = played[shown[0]][seed].minimizers
+        best = next(iter(shown.values()))
+        seed, truth = best.seed, best.minimizers
         axes.plot(np.arange(len(truth)) * stride, truth, color="black", linewidth=1.3)
         axes.set(xlabel="round", ylabel="first coordinate")
         axes.set_title(f"Points played on seed {seed}, and the minimizer in black")
         axes.margins(x=0)
-        return shown
+        return list(shown)
 
     def ranking(self, axes: Axes) -> list[str]:
         rows = self.results.ranking().dropna(subset="rank")
         for y, row in enumerate(rows.itertuples()):
             color = self.styles[row.agent]["color"]
-            axes.plot([row.low, row.high], [y, y], color=color, linewidth=5, alpha=0.4)
-            axes.plot(row.score, y, "o", color=color)
+            axes.plot(_left([row.low, row.high]), [y, y], color=color, linewidth=5, alpha=0.4)
+            axes.plot(_left(row.score), y, "o", color=color)
         axes.set_yticks(range(len(rows)), [_wrapped(agent, 24) for agent in rows["agent"]])
         axes.set(ylim=(len(rows) - 0.5, -0.5), title="Interquartile mean, with its 95% interval")
-        axes.set_xlabel("score (1 is no regret)")
+        _score_axis(axes)
         return []
 
     def profiles(self, axes: Axes) -> list[str]:
         rows = self.results.profiles()
         for agent, points in rows.groupby("agent", sort=False):
-            axes.step(points["score"], points["share"], where="post", **self.styles[agent])
-        axes.set(xlim=(max(rows["score"].min(), -1), 1), title="Performance profiles")
-        axes.set(xlabel="score", ylabel="share of runs above the score")
+            axes.step(_left(points["score"]), points["share"], where="post", **self.styles[agent])
+        axes.set(title="Performance profiles", ylabel="share of runs above the score")
+        _score_axis(axes)
         return list(rows["agent"].unique())
 
     def render(self, panels: Sequence[Draw], *formats: str, columns: int = 1) -> list[bytes]:
@@ -164,6 +172,20 @@ class Figures:
                 figure.set_layout_engine("none")  # once is enough
                 pictures.append(file.getvalue())
         return pictures
+
+
+def _left(scores: Any) -> Any:
+    """Return the share of the reference's regret that is left, for a logarithmic axis."""
+    return np.maximum(1 - np.asarray(scores), 1e-4)
+
+
+def _score_axis(axes: Axes) -> None:
+    """Spread the scores near 1, where good agents differ."""
+    axes.set(xscale="log", xlabel="score (1 is no regret; logarithmic in 1 − score)")
+    axes.invert_xaxis()
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    axes.xaxis.set_major_formatter(lambda left, _: f"{round(1 - left, 6):g}")
+    axes.minorticks_off()
 
 
 def _wrapped(name: str, width: int) -> str:

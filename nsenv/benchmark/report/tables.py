@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from nsenv.benchmark.overall import REFERENCE, Overall
+from nsenv.benchmark.overall import REFERENCE
 from nsenv.benchmark.results import Results
 
 NOTHING = "–"
@@ -79,6 +79,8 @@ def env_tables(results: Results) -> list[Table]:
             "notes": [_remarks(row, len(results.envs[env]["seeds"])) for row in rows.itertuples()],
         }
         used = {name: cells for name, cells in columns.items() if set(cells) - {NOTHING, ""}}
+        if used.get("loss") == used.get("regret"):  # every minimum is 0
+            used.pop("loss", None)
         tables.append(Table(env, used, _env_notes(results, env)))
     return tables
 
@@ -117,8 +119,8 @@ def _env_notes(results: Results, env: str) -> list[str]:
 
 
 def overall_table(results: Results) -> Table:
-    overall = Overall(results)
-    rows = overall.ranking()
+    overall = results.overall()
+    rows = overall.ranking
     columns = {
         "rank": _ranks(rows["rank"]),
         "agent": list(rows["agent"]),
@@ -138,7 +140,30 @@ def overall_table(results: Results) -> Table:
         notes.append(f"The reference is {REFERENCE} where possible, else an env's worst agent.")
     if overall.agents and (flat := [env for env in results.envs if env not in overall.references]):
         notes.append(f"Left out, since no agent has any regret there: {', '.join(flat)}.")
-    return Table(f"Across {len(results.envs)} envs", columns, notes)
+    return Table("Across envs", columns, notes)
+
+
+def tag_table(results: Results) -> Table:
+    tags = sorted({tag for env in results.envs.values() for tag in env["tags"]})
+    agents = list(results.ranking()["agent"])
+    columns = {"agent": agents}
+    for tag in tags:
+        scores = results.overall(tag).typical_scores()
+        count = sum(tag in env["tags"] for env in results.envs.values())
+        columns[f"{tag} ({count})"] = [number(scores.get(agent, math.nan), 3) for agent in agents]
+    return Table("Score by tag", columns, ["In brackets, the number of envs with the tag."])
+
+
+def improvement_table(results: Results) -> Table:
+    cells = {
+        (row.agent, row.over): f"{row.probability:.2f}"
+        + ("" if math.isnan(row.low) else f" ({row.low:.2f}–{row.high:.2f})")
+        for row in results.improvement().itertuples()
+    }
+    agents = list(results.ranking().dropna(subset="rank")["agent"])
+    columns = {f"over {b}": [cells.get((a, b), NOTHING) for a in agents] for b in agents}
+    note = "The chance of less regret on a random env and seed, with its 95% interval."
+    return Table("Probability of improvement", {"agent": agents, **columns}, [note])
 
 
 def main_tables(results: Results) -> list[Table]:
