@@ -13,6 +13,7 @@ from nsenv.problems.geometry import descend, move_to_center
 from nsenv.problems.kernels import kernel
 from nsenv.problems.streams import Words
 from nsenv_agents.restart import Restart
+from nsenv_agents.scales import doublings
 
 _FIRST_STEP, _DECAY, _ROUND = range(3)
 
@@ -48,6 +49,10 @@ class OGD(CompiledAgent):
 
     def __init__(self, step: float | None = None, sigma: float | None = None) -> None:
         self.step, self.sigma = optional_positive("step", step), optional_positive("sigma", sigma)
+
+    def tuning_grid(self, facts: Facts) -> dict[str, list[float]]:
+        bound = facts.require("gradient_bound", "OGD", "give grid=")
+        return {"step": doublings(facts.domain.diameter / (bound or 1.0), 12, 2)}
 
     def build(self, facts: Facts) -> Program:
         if self.step is not None:

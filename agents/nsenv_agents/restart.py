@@ -19,6 +19,7 @@ from nsenv.benchmark.agent import (
 )
 from nsenv.options import Array, UsageError, choice, exponent, optional_positive, whole
 from nsenv.problems.facts import Facts
+from nsenv_agents.scales import periods
 
 RULES = ("unit-free", "paper")
 _UNIT_FREE_SCALE = 8.0
@@ -70,6 +71,9 @@ class Restart:
     @property
     def feedbacks(self) -> tuple[str, ...]:
         return usable_feedbacks(self.agent)
+
+    def tuning_grid(self, facts: Facts) -> dict[str, Any]:
+        return {"period": periods(facts)}
 
     def is_strongly_convex(self, facts: Facts) -> bool:
         """Say which row of the rule applies. An inner agent's `sigma` overrides the facts."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from nsenv.options import Array, UsageError, finite_array
 from nsenv.problems.facts import FEEDBACKS, Facts
 from nsenv.problems.kernels import OUT_MATRIX, OUT_VECTOR, STREAM, VECTOR, VOID, Kernel
+from nsenv.problems.portable import Mutable
 from nsenv.problems.streams import Purpose, Streams, Words
 
 # move(x, scalars, vectors, stream, domain, feedback) leaves the next point to play in x.
@@ -52,7 +53,7 @@ def checked_feedback(observation: Any, facts: Facts) -> Array:
 
 
 @dataclass
-class Program:
+class Program(Mutable):
     """An agent as two `MOVE` kernels and the arrays that hold all of its state.
 
     `start` sets the state up from the options in `scalars`, and `update` learns from one

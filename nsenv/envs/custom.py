@@ -91,8 +91,7 @@ def _try_once(problem: Problem) -> None:
             )
         except Exception as error:
             raise UsageError(
-                f"the loss's {role}(x, theta) failed at x = {x.tolist()}, theta = {theta.tolist()}: "
-                f"{error!r}"
+                f"the loss's {role} failed at x = {x.tolist()}, θ = {theta.tolist()}: {error!r}"
             ) from error
         if result.size != size or (role == "value" and result.ndim):
             wanted = "one number" if role == "value" else f"shape ({size},)"

@@ -16,7 +16,7 @@ from nsenv.options import Array, UsageError
 from nsenv.problems.budget import Budget
 from nsenv.problems.facts import Facts
 from nsenv.problems.kernels import FLOAT, INT, MATRIX, OUT_VECTOR, STREAM, VECTOR, kernel
-from nsenv.problems.portable import lasting_state
+from nsenv.problems.portable import Mutable
 from nsenv.problems.rounds import ROUND_ARGUMENTS, is_finite, play_round
 from nsenv.problems.sequence import FunctionSequence
 from nsenv.problems.streams import Purpose, Streams, Words, episode_key
@@ -60,7 +60,7 @@ def _step(
     )
 
 
-class DriftEnv(gym.Env[Array, Any]):
+class DriftEnv(Mutable, gym.Env[Any, Any]):
     """Play a point, and see the noisy gradient or value of a convex loss that drifts.
 
     After a step, `round` counts the rounds played, and `point` and `loss` describe the last one.
@@ -138,8 +138,6 @@ class DriftEnv(gym.Env[Array, Any]):
 
     @cached_property
     def _play(self) -> Any:
-        # Copies, since arrays may come back read-only from a worker's pickle.
-        self.noise_stream, self.point = self.noise_stream.copy(), self.point.copy()
         state = self.sequence.theta, self.noise_stream, self.point
         return partial(_step.unchecked, *self.task.round_arguments, *state)
 
@@ -178,9 +176,6 @@ class DriftEnv(gym.Env[Array, Any]):
     def close(self) -> None:
         if "_viewer" in vars(self):
             vars(self).pop("_viewer").close()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return lasting_state(self)
 
 
 def drift_env(env: Any, user: str) -> DriftEnv:

@@ -47,10 +47,10 @@ def read_table(
     columns: Any = None,
     rows: Any = None,
     gaps: str = "error",
-    separator: str = ",",
+    separator: str | None = None,
     decimal: str | None = None,
     thousands: str | None = None,
-    skip_rows: int = 0,
+    skip_rows: int | None = None,
     encoding: str = "utf-8",
     *,
     target: str | None = None,
@@ -61,11 +61,11 @@ def read_table(
     choice("gaps", gaps, GAP_RULES)
     names = _names(columns) + ([] if target is None else [str(target)])
     if isinstance(data, str | os.PathLike):
-        separator = {"\\t": "\t", "tab": "\t"}.get(separator, separator)
-        if not isinstance(separator, str) or len(separator) != 1:
+        separator = "\t" if separator == "\\t" else separator
+        if separator is not None and (not isinstance(separator, str) or len(separator) != 1):
             raise UsageError(f"separator must be one character, not {separator!r}")
-        path, skip_rows = Path(data).expanduser(), whole("skip_rows", skip_rows, 0)
-        table = load_file(path, names, separator, skip_rows, encoding)
+        skip_rows = None if skip_rows is None else whole("skip_rows", skip_rows, 0)
+        table = load_file(Path(data).expanduser(), names, separator, skip_rows, encoding)
     elif isinstance(data, pd.DataFrame | pd.Series):
         table = pd.DataFrame(data)
     else:
@@ -73,6 +73,8 @@ def read_table(
     cells = table.iloc[:, _positions(table, names, chose_columns=columns is not None)]
     start, stop = _row_range(rows, len(table))
     _refuse_non_data(table, stop)
+    if table.attrs.get("separator", ",") != "," and not (decimal or thousands):
+        decimal = _decimal_mark(cells)
 
     parsed = [_numbers(cells.iloc[:stop, i], decimal, thousands) for i in range(cells.shape[1])]
     values, unclear = (np.column_stack(part) for part in zip(*parsed, strict=True))
@@ -95,8 +97,6 @@ def read_table(
         "say how numbers are written with decimal= and thousands=, such as decimal=',' for 1,5 or "
         "thousands=',' for 1,500, and remove any units",
     )
-    if separator == ";" and table.index.name == "file row" and not (decimal or thousands):
-        _refuse_dotted_thousands(in_range)
     selection = Selection(np.ascontiguousarray(values[kept]), start, stop, cells, kept)
     remedy = (
         "choose gaps='drop', 'previous' or 'zero'" if gaps == "error" else "no row is before it"
@@ -186,13 +186,18 @@ def _numbers(column: pd.Series, decimal: str | None, thousands: str | None) -> t
     values = np.full(len(text), np.nan)
     values[is_number] = plain.astype("float64[pyarrow]").to_numpy(dtype=np.float64)
     values[np.isinf(values)] = np.nan
-    return values, np.isnan(values) & text.str.contains("[0-9]").to_numpy(dtype=bool)
+    # Cells such as #DIV/0! are a spreadsheet's gaps.
+    return values, np.isnan(values) & text.str.match("[^#]*[0-9]").to_numpy(dtype=bool)
 
 
-def _refuse_dotted_thousands(selection: Selection) -> None:
-    """Where semicolons separate cells, 1.234 is as likely to be a thousand as a fraction."""
-    text = selection.cells.iloc[selection.start : selection.stop]
-    dotted = text.apply(lambda column: column.str.contains(".", regex=False)).to_numpy(dtype=bool)
-    grouped = text.apply(lambda c: c.str.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}")).to_numpy(dtype=bool)
-    ambiguous = grouped & (dotted == grouped).all(axis=0)
-    selection.require(~ambiguous, "give decimal='.' for a fraction, or thousands='.'")
+def _decimal_mark(cells: pd.DataFrame) -> str:
+    """Where commas do not separate cells, either mark may be the decimal one, or group digits."""
+    text = Selection(np.empty(0), 0, len(cells), cells, range(len(cells)))
+    marked = {}
+    for mark in ".,":
+        marked[mark] = cells.apply(lambda c, m=mark: c.str.contains(f"[{m}][0-9]")).to_numpy(bool)
+        groups = f"-?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}"
+        grouped = cells.apply(lambda c, g=groups: c.str.fullmatch(g)).to_numpy(bool)
+        ambiguous = grouped & (marked[mark] == grouped).all(axis=0)
+        text.require(~ambiguous, f"give decimal={mark!r} for a fraction, or thousands={mark!r}")
+    return "," if marked[","].any() else "."

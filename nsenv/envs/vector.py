@@ -31,7 +31,7 @@ from nsenv.problems.kernels import (
     inline,
     kernel,
 )
-from nsenv.problems.portable import lasting_state
+from nsenv.problems.portable import Mutable
 from nsenv.problems.rounds import ROUND_ARGUMENTS, is_finite, play_round
 from nsenv.problems.sequence import FunctionSequence
 from nsenv.problems.streams import Purpose, Streams, episode_key
@@ -79,7 +79,7 @@ def _step(
     return _step_all(loss.call, shared, state, actions, (feedback, rewards, truncated))
 
 
-class DriftVectorEnv(VectorEnv[Array, Any, Any]):
+class DriftVectorEnv(Mutable, VectorEnv[Array, Any, Any]):
     """`num_envs` copies of `DriftEnv`, equal step for step to `SyncVectorEnv` over them.
 
     After a call, `fresh` lists the envs that it reset, `rounds` counts each env's rounds, and
@@ -141,16 +141,14 @@ class DriftVectorEnv(VectorEnv[Array, Any, Any]):
         """Keep `regrets` up to date from now on, which takes every round's minimum."""
         self._tracks_regret = True
 
-    def reset(
-        self, *, seed: int | list[int | None] | None = None, options: Infos | None = None
-    ) -> tuple[Array, Infos]:
+    def reset(self, *, seed: Any = None, options: Infos | None = None) -> tuple[Array, Infos]:
         chosen = self._chosen(options)
         if isinstance(seed, int | np.integer):
             seed = list(range(int(seed), int(seed) + self.num_envs))
         if seed is not None and len(seed) != self.num_envs:
             raise UsageError(f"give one seed or a list of {self.num_envs}, not {len(seed)}")
         seeded = [] if seed is None else [i for i in chosen.tolist() if seed[i] is not None]
-        keys = [episode_key(seed[i]) for i in seeded]  # type: ignore[index, arg-type]
+        keys = [episode_key(seed[i]) for i in seeded]
         self._keys[chosen, 2] += 1
         self._keys[seeded] = np.array(keys, np.uint64).reshape(-1, 3)
         self._begin(chosen)
@@ -203,7 +201,7 @@ class DriftVectorEnv(VectorEnv[Array, Any, Any]):
             self._share(fitted := budget.fit(fixed))
             spent[self.fresh] = budget.spent(fitted)
         else:
-            for i in self.fresh:
+            for i in self.fresh.tolist():
                 fitted = budget.fit(self.sequence(i))
                 self._theta[i], spent[i] = fitted.theta, budget.spent(fitted)
         self._allow_steps(self.fresh, True)
@@ -291,14 +289,6 @@ class DriftVectorEnv(VectorEnv[Array, Any, Any]):
     def close_extras(self, **kwargs: Any) -> None:
         if "_viewer" in vars(self):
             vars(self).pop("_viewer").close()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return lasting_state(self)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        for name, value in state.items():  # a worker's pickle may hand arrays back read-only
-            frozen = isinstance(value, np.ndarray) and not value.flags.writeable
-            vars(self)[name] = np.array(value) if frozen else value
 
 
 def drift_vector_env(env: Any, user: str) -> DriftVectorEnv:

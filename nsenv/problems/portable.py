@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 
 class Portable:
@@ -24,6 +25,15 @@ class Cached:
 
     def __getstate__(self) -> Any:
         return lasting_state(self)
+
+
+class Mutable(Cached):
+    """For objects that kernels write to. joblib's workers may get their arrays read-only."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            is_frozen = isinstance(value, np.ndarray) and not value.flags.writeable
+            vars(self)[name] = np.array(value) if is_frozen else value
 
 
 def lasting_state(instance: object) -> dict[str, Any]:

@@ -15,19 +15,19 @@ from nsenv.problems.kernels import FLOAT, MATRIX, VECTOR, copy, dot, inline, ker
 from nsenv.problems.signatures import DISTANCES, LOSS
 
 # Consecutive nodes come from this many independent Sobol sequences, whose spread gives the error.
-_REPLICATES = 4
-FIRST_NODES = 512
+_REPLICATES = 8
+FIRST_NODES = 1024
 _FIRST_SUP_NODES = 128
-_GOOD_ERROR, _FAIR_ERROR, _FAIR_NODES, _WORST_ERROR = 0.002, 0.01, 8192, 0.03
+_GOOD_ERROR, _FAIR_ERROR, _FAIR_NODES, _WORST_ERROR = 0.0025, 0.01, 8192, 0.03
 
 
 def unit_nodes(dim: int) -> Array:
     """Return quasi-random points of the open cube (0, 1)^dim."""
     from scipy.stats import qmc
 
-    power = 14 if dim <= 16 else 12 if dim <= 256 else 10
+    power = 13 if dim <= 16 else 11 if dim <= 256 else 9
     draws = [qmc.Sobol(dim, rng=seed).random_base2(power) for seed in range(_REPLICATES)]
-    return np.stack(draws, axis=1).reshape(-1, dim) + 2.0**-31
+    return np.asarray(np.stack(draws, axis=1).reshape(-1, dim) + 2.0**-31)
 
 
 @lru_cache(maxsize=4)

@@ -33,6 +33,7 @@ from nsenv.problems.signatures import LOSS
 
 # The gap allowed, as a share of the loss's range over the domain, and of its value for rounding.
 GAP, _ROUNDING = 1e-8, 1e-10
+_POLISH, _POLISH_STEPS = 1e-6, 20
 _MINIMIZE = BOOL(LOSS, VECTOR, VECTOR, MATRIX, OUT_VECTOR, FLOAT)
 
 
@@ -51,15 +52,24 @@ def _mean_loss(
 
 @kernel(_MINIMIZE, allocates=True)
 def _by_gradient(
-    loss: Any, constants: Array, domain: Array, rows: Array, x: Array, tolerance: float
+    loss: Any, constants: Array, domain: Array, rows: Array, best: Array, tolerance: float
 ) -> bool:
-    gradient, trial, new_gradient = np.empty(x.size), np.empty(x.size), np.empty(x.size)
+    """Leave the point of the smallest gap in `best`. A certified one is polished for a while."""
+    x, gradient = np.empty(best.size), np.empty(best.size)
+    trial, new_gradient = np.empty(x.size), np.empty(x.size)
+    copy(best, x)
+    least_gap, polishing = math.inf, 0
     scratch, recent = np.empty(x.size), np.empty(8)
     value = _mean_loss(loss, constants, rows, x, gradient, scratch)
     fill(recent, value)
     step = 0.01 * domain[DIAMETER] / max(math.sqrt(dot(gradient, gradient)), 1e-300)
     for iteration in range(40 + 60 * x.size * x.size // (x.size + 2)):
-        if reach(x, gradient, -1.0, domain) <= tolerance + _ROUNDING * abs(value):
+        gap = reach(x, gradient, -1.0, domain)
+        if gap < least_gap:
+            least_gap = gap
+            copy(x, best)
+        polishing += least_gap <= tolerance + _ROUNDING * abs(value)
+        if gap <= _POLISH * tolerance or polishing > _POLISH_STEPS:
             return True
         copy(x, trial)
         descend(trial, gradient, step, domain)
@@ -77,12 +87,12 @@ def _by_gradient(
         longest = 1e4 * domain[DIAMETER] / max(math.sqrt(dot(gradient, gradient)), 1e-300)
         step = min(moved / bend if bend > 0 else 8 * step, longest)
         value = recent[iteration % recent.size] = new_value
-    return False
+    return polishing > 0
 
 
 @inline
 def _cut(center: Array, axes: Array, direction: Array, shift: Array) -> None:
-    """Replace {center + axes·u : ‖u‖ ≤ 1} by the least ellipsoid around its half u·direction ≤ 0."""
+    """Replace {center + axes·u : ‖u‖ ≤ 1} by the least ellipsoid around u·direction ≤ 0."""
     n = center.size
     along = n / (n + 1)
     across = n / math.sqrt(n * n - 1) if n > 1 else along

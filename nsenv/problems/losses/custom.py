@@ -16,7 +16,7 @@ from numba.extending import is_jitted
 from nsenv.options import Array, UsageError, optional_positive, real
 from nsenv.problems.domains import Domain
 from nsenv.problems.geometry import project_with_margin
-from nsenv.problems.kernels import Kernel, kernel
+from nsenv.problems.kernels import OUT_VECTOR, VECTOR, VOID, Kernel, kernel
 from nsenv.problems.losses.base import LossFamily
 from nsenv.problems.portable import Portable
 from nsenv.problems.signatures import DISTANCES, EVALUATE
@@ -57,6 +57,11 @@ class Loss:
         optional_positive("gradient_bound", self.gradient_bound)
 
 
+@kernel(VOID(OUT_VECTOR, VECTOR))
+def _make_room_for_probes(x: Array, domain: Array) -> None:
+    project_with_margin(x, domain, DIFFERENCE_STEP)
+
+
 def evaluator(value: Any, gradient_of: Any) -> Callable[[Array, Array, Array, Array], float]:
     """Return `EVALUATE` in a form that runs both in Python and under numba.
 
@@ -76,7 +81,7 @@ def evaluator(value: Any, gradient_of: Any) -> Callable[[Array, Array, Array, Ar
             gradient[:] = slopes.ravel()
         else:
             base, step = x.copy(), constants[1]
-            project_with_margin(base, constants[2:], DIFFERENCE_STEP)  # so probes stay inside
+            _make_room_for_probes(base, constants[2:])
             for i in range(x.size):
                 above, below = base.copy(), base.copy()
                 above[i] += step

@@ -44,7 +44,7 @@ def _hessian(dim: int, condition: float) -> Array:
     angles = np.pi / dim * np.outer(np.arange(dim) + 0.5, np.arange(dim) + 0.5)
     basis = np.sqrt(2 / dim) * np.cos(angles)
     hessian = (basis * np.geomspace(1, condition, dim)) @ basis.T
-    return np.asarray(hessian + hessian.T) / 2
+    return np.asarray((hessian + hessian.T) / 2)
 
 
 class Quadratic(LossFamily):

@@ -78,7 +78,7 @@ def _minimizers(rows: Array, constants: Array, domain: Array, out: Array) -> Non
 
 @inline
 def _next_knot(z: float, rate: float, y: float, constants: Array, after: float) -> float:
-    """Return the first s beyond `after` at which ℓ(z + s · rate, y) starts a new quadratic piece."""
+    """Return the first s beyond `after` where ℓ(z + s · rate, y) starts a new quadratic piece."""
     if constants[LINK] == SQUARED or rate == 0:
         return 1.0
     first, spacing, count = y - constants[DELTA], 2 * constants[DELTA], 2

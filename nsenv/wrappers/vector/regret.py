@@ -8,10 +8,11 @@ import numpy as np
 from gymnasium.vector import VectorEnv, VectorWrapper
 
 from nsenv.envs.vector import Infos, Mask, drift_vector_env
+from nsenv.problems.portable import Mutable
 from nsenv.wrappers.vector.infos import put
 
 
-class DynamicRegret(VectorWrapper):
+class DynamicRegret(Mutable, VectorWrapper):
     """Add `regret` and `cumulative_regret` to the infos. The sum starts again at each reset."""
 
     def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:

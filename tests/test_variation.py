@@ -1,0 +1,98 @@
+import math
+
+import numpy as np
+import pytest
+from cases import episode, is_inside, values, variants
+
+import nsenv
+
+CASES = [pytest.param(i, o, id=f"{name}-{d}") for d in (1, 2, 3) for name, i, o in variants(d, 3)]
+SPLINE_CONSTANTS = {
+    1: (1.166667, 0.975900, 0.956032),
+    2: (2.266667, 1.380131, 1.216050),
+    3: (4.162500, 1.856777, 1.479363),
+}
+
+
+def jittered_grid(domain):
+    side = {1: 4000, 2: 250, 3: 70 if isinstance(domain, nsenv.Simplex) else 40}[domain.dim]
+    cells = np.indices([side] * domain.dim).reshape(domain.dim, -1).T
+    unit = (cells + np.random.default_rng(0).random(cells.shape)) / side
+    points = domain.low + unit * (domain.high - domain.low)
+    return points[is_inside(domain, points)]
+
+
+def change(sequence, t, points):
+    return np.abs(values(sequence, t + 1, points) - values(sequence, t, points))
+
+
+def sup_by_search(sequence, t, points):
+    """Zoom in on the largest changes with ever smaller random moves."""
+    rng, domain = np.random.default_rng(t), sequence.domain
+    for radius in np.geomspace(0.5, 1e-3, 12) * domain.diameter:
+        best = points[np.argsort(change(sequence, t, points))[-20:]]
+        moved = best + rng.normal(0, radius, (25, *best.shape))
+        points = np.vstack([best, domain.project(moved.reshape(-1, domain.dim))])
+    return change(sequence, t, points).max()
+
+
+@pytest.mark.parametrize(("env_id", "options"), CASES)
+def test_variation_is_within_one_percent_of_brute_force(env_id, options):
+    sequence = episode(env_id, **options)
+    points = jittered_grid(sequence.domain)
+    changes = np.array([change(sequence, t, points) for t in range(2)])
+    norms = {p: np.mean(changes**p, axis=1) ** (1 / p) for p in (1, 2, 3.5)}
+    norms[math.inf] = np.array([sup_by_search(sequence, t, points) for t in range(2)])
+    for p, norm in norms.items():
+        assert sequence.variation(p, 1) == pytest.approx(norm.sum() / 3, rel=0.01)
+        assert sequence.variation(p, 2) == pytest.approx(np.sqrt(norm @ norm / 3), rel=0.01)
+        assert sequence.variation(p, math.inf) == pytest.approx(norm.max(), rel=0.01)
+    assert (sequence.distances(math.inf) >= norms[math.inf] * (1 - 1e-9)).all()
+
+
+@pytest.mark.parametrize(
+    ("env_id", "options"), [pytest.param(*c[1:], id=c[0]) for c in variants(50, 2)]
+)
+def test_sup_norm_is_an_upper_bound_in_fifty_dimensions(env_id, options):
+    sequence = episode(env_id, **options)
+    domain = sequence.domain
+    rim = domain.project(domain.center + np.random.default_rng(0).normal(0, 99, (100, 50)))
+    for _ in range(5):  # climbing finds far larger changes than sampling does
+        signs = np.sign(values(sequence, 1, rim) - values(sequence, 0, rim))[:, None]
+        slopes = signs * [sequence.gradient(1, x) - sequence.gradient(0, x) for x in rim]
+        rim = domain.project(rim + 1e4 * slopes)
+    assert not sequence.is_estimate(math.inf)
+    assert sequence.distances(math.inf)[0] >= change(sequence, 0, rim).max() * (1 - 1e-9)
+
+
+@pytest.mark.parametrize("dim", SPLINE_CONSTANTS)
+def test_spline_variation_matches_the_table_of_constants(dim):
+    sequence = episode("nsenv/Spline-v0", dim=dim, h=0.01, drift=[[0.25], [0.75]])
+    for p, constant in enumerate(SPLINE_CONSTANTS[dim], start=1):
+        expected = 0.5 * 0.01 ** (1 + dim / (2 * p)) * constant
+        assert sequence.distances(p)[0] == pytest.approx(expected, rel=1e-6)
+    assert sequence.distances(math.inf)[0] == pytest.approx(0.5 * 0.01 * 125 / 108)
+
+
+@pytest.mark.parametrize("dim", [1, 3])
+def test_a_narrower_band_lowers_the_mean_change_relative_to_the_peak(dim):
+    sequences = [
+        episode("nsenv/Pricing-v0", dim=dim, band=w, horizon=20) for w in (1e-2, 1e-3, 1e-4)
+    ]
+    ratios = np.array([s.variation(1) / s.variation(math.inf) for s in sequences])
+    np.testing.assert_allclose(ratios[:-1] / ratios[1:], 10, rtol=0.02)
+
+
+@pytest.mark.parametrize("env_id", nsenv.envs.registry.BUILT_IN)
+def test_variation_rises_with_p_and_q_and_is_zero_without_drift(env_id):
+    sequence, orders = episode(env_id, horizon=30), (1, 1.5, 2, 7, 40, math.inf)
+    table = np.array([[sequence.variation(p, q) for q in orders] for p in orders])
+    assert (np.diff(table, axis=0) > 0).all()
+    assert (np.diff(table, axis=1) > 0).all()
+    for still in (episode(env_id, drift="constant"), episode(env_id, horizon=1)):
+        assert [still.variation(p, p) for p in orders] == [0] * 6
+
+
+def test_exponents_below_one_are_refused():
+    with pytest.raises(nsenv.UsageError, match=r"p must be .* \[1, inf\]"):
+        episode("nsenv/Quadratic-v0").variation(0.5)
