@@ -8,12 +8,19 @@ from typing import Any
 import numpy as np
 
 from nsenv.benchmark.agent import MOVE, CompiledAgent, Program
-from nsenv.options import Array, UsageError, optional_positive, positive
+from nsenv.options import Array, optional_positive, positive
 from nsenv.problems.facts import Facts
 from nsenv.problems.geometry import move_to_center, project_with_margin
 from nsenv.problems.kernels import inline, kernel
 from nsenv.problems.streams import Words, unit_direction
-from nsenv_agents.scales import doublings, gradient_bound, planned_horizon, tamed, value_size
+from nsenv_agents.scales import (
+    doublings,
+    fitting_radius,
+    gradient_bound,
+    planned_horizon,
+    tamed,
+    value_size,
+)
 
 _GAIN, _RADIUS, _MARGIN, _AVERAGING, _BASELINE, _ROUND = range(6)
 _Y, _DIRECTION = range(2)
@@ -91,10 +98,7 @@ class OnePoint(CompiledAgent):
     def build(self, facts: Facts) -> Program:
         inradius = facts.domain.inradius
         share = min(_WIDEST, math.sqrt(facts.dim / 2) * planned_horizon(facts) ** -0.25)
-        if (radius := self.radius or share * inradius) >= inradius:
-            raise UsageError(
-                f"radius must be below the domain's inradius {inradius:g}, not {radius}"
-            )
+        radius = fitting_radius(self.radius or share * inradius, facts.domain)
         gain = (self.step or self._default_step(facts, radius)) * facts.dim / radius
         scalars = np.array([gain, radius, radius / inradius, self.averaging, 0, 0])
         return Program(_start, _update, scalars, np.zeros((2, facts.dim)))

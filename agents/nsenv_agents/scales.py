@@ -6,6 +6,8 @@ import math
 
 import numpy as np
 
+from nsenv.options import UsageError
+from nsenv.problems.domains import Domain
 from nsenv.problems.facts import Facts
 from nsenv.problems.kernels import inline
 
@@ -37,6 +39,15 @@ def value_size(agent: object, facts: Facts, remedy: str) -> float:
     """Return the size to expect of a noisy value, for a loss whose minimum is near zero."""
     rise = _VALUE_SHARE * gradient_bound(agent, facts, remedy) * facts.domain.diameter
     return math.hypot(rise, facts.noise or 0.0)
+
+
+def fitting_radius(radius: float, domain: Domain) -> float:
+    """Return a probe radius, if probes of that size fit in the domain."""
+    if radius >= domain.inradius:
+        raise UsageError(
+            f"radius must be below the domain's inradius, {domain.inradius:g}, not {radius:g}"
+        )
+    return radius
 
 
 def doublings(middle: float, below: int, above: int) -> list[float]:

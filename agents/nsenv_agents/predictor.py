@@ -1,0 +1,74 @@
+"""Stable-Baselines3's `predict` for any agent. Nothing here needs Stable-Baselines3."""
+
+from __future__ import annotations
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from nsenv.benchmark.agent import Agent, require_feedback
+from nsenv.benchmark.catalog import make_agent
+from nsenv.envs.single import drift_env
+from nsenv.options import Array, UsageError, whole
+from nsenv.problems.facts import Facts
+
+
+class Predictor:
+    """Give an agent `predict`, so that `evaluate_policy` and loops like it take it for a model.
+
+    `env` is the env or VecEnv that will be played, from which each episode's facts are read, or
+    `Facts` for all episodes. Each episode of each env gets a fresh copy of `agent`, seeded with
+    `seed`, `seed + 1`, … in the order in which they start.
+
+    >>> mean, sd = evaluate_policy(Predictor("restarted-ogd", env), env)
+    """
+
+    def __init__(self, agent: Any, env: Any, seed: int = 0) -> None:
+        self.agent = make_agent(agent) if isinstance(agent, str) else agent
+        if not isinstance(self.agent, Agent) or isinstance(self.agent, type):
+            raise UsageError(f"Predictor needs a registered name or an agent, not {agent!r}")
+        self.env, self.next_seed = env, whole("seed", seed, minimum=0)
+        require_feedback(self.agent, self._facts(0).feedback)
+
+    def _facts(self, index: int) -> Facts:
+        if isinstance(self.env, Facts):
+            return self.env
+        if hasattr(self.env, "get_attr"):  # a VecEnv
+            facts: Facts = self.env.get_attr("facts", index)[0]
+            return facts
+        if index:
+            raise UsageError("to play several envs, give Predictor their VecEnv, not one of them")
+        return drift_env(self.env, "Predictor").facts
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+    ) -> tuple[Array, Any]:
+        """Return the actions, and the state to pass back in with the next observation.
+
+        An episode starts where `state` is None or `episode_start` is true. Agents probe at random
+        in order to learn, so `deterministic` changes nothing.
+        """
+        batch = np.atleast_2d(observation)
+        if state is None:
+            if episode_start is None and batch.any():
+                raise UsageError(
+                    "an agent remembers the episode: pass the state that predict returned back in, "
+                    "as in `action, state = predictor.predict(observation, state)`"
+                )
+            state, episode_start = [None] * len(batch), True
+        starts = np.broadcast_to(False if episode_start is None else episode_start, len(batch))
+        agents = list(state)
+        for index, (feedback, is_start) in enumerate(zip(batch, starts, strict=True)):
+            if is_start:
+                agents[index] = deepcopy(self.agent)
+                agents[index].reset(self._facts(index), self.next_seed)
+                self.next_seed += 1
+            else:
+                agents[index].observe(feedback)
+        actions = np.array([agent.act() for agent in agents], dtype=np.float64)
+        return actions if np.ndim(observation) > 1 else actions[0], tuple(agents)
