@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper
 
 from nsenv import wrappers as single
 from nsenv.envs.earlier import training_env
-from nsenv.envs.single import DriftEnv
+from nsenv.envs.single import DriftEnv, drift_env
 from nsenv.envs.vector import DriftVectorEnv
 from nsenv.options import whole
 from nsenv.wrappers import vector
@@ -45,7 +45,8 @@ def batch(env: Env, count: int) -> VecEnv:
     base, stack = env.unwrapped, list(layers(env))[::-1]
     if type(base) is not DriftEnv or not base.spec or any(type(w) not in TWINS for w in stack):
         return DummyVecEnv([partial(wrapped_copy, env)] * count)
-    envs: Any = DriftVectorEnv(count, autoreset_mode="SameStep", **base.spec.kwargs)
+    options = {**base.spec.kwargs, "reward": base.task.reward}
+    envs: Any = DriftVectorEnv(count, autoreset_mode="SameStep", **options)
     for layer in stack:
         envs = TWINS[type(layer)](envs, **layer._saved_kwargs)
     return NativeVecEnv(envs)
@@ -69,11 +70,21 @@ class TrainingSeeds(VecEnvWrapper):
         return self.venv.step_wait()
 
 
-def training_vec_env(env: str | Env, n_envs: int = 64, wrappers: Wrappers = ()) -> VecEnv:
+def training_vec_env(
+    env: str | Env, n_envs: int = 64, wrappers: Wrappers = (), regret_reward: bool = True
+) -> VecEnv:
     """Return a `VecEnv` to train on for an evaluation on `env`, an id or an env with its task.
 
     `wrappers` are the learner's own, for single envs, innermost first. The episodes come from
     `TrainingSeeds`, or for a replayed table from the rows before those of `env`.
+
+    With `regret_reward`, the reward "loss" becomes "regret". No action changes the difference, so
+    the best policy is the same, but the drift of the minimum no longer drowns the signal. The
+    reward "observed" is always kept.
     """
     learned = wrapped_copy(training_env(as_env(env)), wrappers)
+    base = drift_env(learned, "training_vec_env")
+    if regret_reward and base.task.reward == "loss":
+        base.task.reward = "regret"  # the copy's own task
+        base.track_regret()
     return TrainingSeeds(batch(learned, whole("n_envs", n_envs)))

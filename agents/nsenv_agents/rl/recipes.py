@@ -83,7 +83,7 @@ RECIPES = {
     "ppo": Recipe(PPO, 1_000_000, 64, _PPO),
     "a2c": Recipe(A2C, 1_000_000, 64, {**_ON_POLICY, "n_steps": 8, "normalize_advantage": True}),
     "sac": Recipe(SAC, 100_000, 32, {**_OFF_POLICY, "learning_rate": 3e-3, "ent_coef": "auto_0.1"}),
-    "td3": Recipe(TD3, 150_000, 32, {**_OFF_POLICY, "action_noise": 0.15}),
+    "td3": Recipe(TD3, 150_000, 32, {**_OFF_POLICY, "gamma": 0.3, "action_noise": 0.3}),
     "recurrent-ppo": Recipe(RecurrentPPO, 250_000, 64, _PPO | _LSTM, "MlpLstmPolicy"),
 }
 
