@@ -11,6 +11,7 @@ import numpy as np
 from nsenv.envs.single import drift_env
 from nsenv.envs.task import Task
 from nsenv.options import Array, UsageError
+from nsenv.wrappers.layers import layers
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Fit:
             raise UsageError(
                 f"the model learned from {self.feedback} feedback, not {task.feedback}"
             )
+        require_frozen(env)
         for what, learned, given in (
             ("observations", self.observations, env.observation_space),
             ("actions", self.actions, env.action_space),
@@ -75,6 +77,15 @@ class Fit:
                 "on later rows or on another table"
             )
         return env
+
+
+def require_frozen(env: gym.Env[Any, Any]) -> None:
+    for layer in layers(env):
+        if isinstance(layer, gym.wrappers.NormalizeObservation) and layer.update_running_mean:
+            raise UsageError(
+                "NormalizeObservation would start its statistics anew in each episode, unlike in "
+                "training; use VecNormalize, or give it its trained obs_rms and freeze it"
+            )
 
 
 def _same(first: gym.Space[Any], second: gym.Space[Any]) -> bool:
