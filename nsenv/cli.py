@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -108,7 +108,7 @@ def compare_command(
 def report_command(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --out folder of `compare`.")],
 ) -> None:
-    """Write report.html in a results folder, with CSV, Markdown and LaTeX tables and PDF figures."""
+    """Write report.html in a results folder, with tables and figures for a paper."""
     from nsenv.benchmark.store import load_results
 
     print(load_results(folder).report(folder))
@@ -136,7 +136,11 @@ def application() -> typer.Typer:
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
-    commands = {"list": list_command, "compare": compare_command, "report": report_command}
+    commands: dict[str, Any] = {
+        "list": list_command,
+        "compare": compare_command,
+        "report": report_command,
+    }
     for name, entry in registered("commands").items():
         commands.setdefault(name, entry.load())
     for name, command in commands.items():

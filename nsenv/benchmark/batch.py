@@ -69,4 +69,5 @@ def _stacked(space: gym.Space[Any], observations: list[Any]) -> Any:
         return np.array(
             observations
         )  # several times faster, and rounds nothing to the space's type
-    return concatenate(space, observations, create_empty_array(space, len(observations)))
+    empty: Any = create_empty_array(space, len(observations))
+    return concatenate(space, observations, empty)

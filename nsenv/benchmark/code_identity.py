@@ -1,4 +1,4 @@
-"""What defines code: for users', its bytecode and all that it refers to; for a library, its version."""
+"""What defines code: users' by its bytecode and all it refers to, a library's by its version."""
 
 from __future__ import annotations
 
@@ -102,7 +102,7 @@ def _module_version(name: str) -> str:
     offered = {entry.module.partition(".")[0] for entry in registered("agents").values()}
     top, module = sys.modules.get(package), sys.modules.get(name)
     if package in (*OWN_PACKAGES, *offered) and hasattr(top, "__path__") and not is_users(top):
-        return _package_source(package)
+        return package_source(package)
     file = getattr(module, "__file__", None) or ""
     source = _file_digest(file) if file.endswith(".py") and Path(file).is_file() else ""
     return f"{name} {getattr(top, '__version__', '')} {source}"
@@ -114,7 +114,8 @@ def _file_digest(file: str) -> str:
 
 
 @cache
-def _package_source(package: str) -> str:
-    root = Path(sys.modules[package].__path__[0])
+def package_source(package: str) -> str:
+    spec: Any = find_spec(package)
+    root = Path(spec.submodule_search_locations[0])
     files = sorted(root.rglob("*.py"))
     return hashlib.sha256("".join(_file_digest(str(file)) for file in files).encode()).hexdigest()

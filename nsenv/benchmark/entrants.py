@@ -70,7 +70,8 @@ def _from_text(text: str, options: Mapping[str, Any]) -> Entrant:
     if text not in names and os.path.exists(text):
         if options:
             raise UsageError(f"the saved agent {text} takes no options")
-        return Entrant(Path(text).resolve().name, _members(text), text)
+        name = Path(text).name if os.path.isabs(text) else os.path.normpath(text)
+        return Entrant(name, _members(text), text)
     target, written = split_options(text)
     options = {**written, **options}
     if ":" in target:

@@ -55,9 +55,11 @@ def curves(results: Results) -> pd.DataFrame:
     which = np.repeat(np.arange(len(records)), [len(record.increments) for record in records])
     names = results.episodes[["env", "agent", "seed", "replicate"]]
     frame = names.astype({"env": "category", "agent": "category"}).take(which)
-    frame["round"] = np.concatenate([stretch_ends(one.rounds) for one in records] or [[]])
+    frame["round"] = np.concatenate(
+        [stretch_ends(one.rounds) for one in records] or [np.empty(0, int)]
+    )
     frame["cumulative_regret"] = np.concatenate(
-        [one.increments.cumsum() for one in records] or [[]]
+        [one.increments.cumsum() for one in records] or [np.empty(0, int)]
     )
     return frame.reset_index(drop=True)
 

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import combinations
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -32,9 +32,10 @@ if TYPE_CHECKING:
     from nsenv.benchmark.results import Results
 
 REFERENCE = "center"
-_RESAMPLES, _AT_ONCE = 2000, 100
+_RESAMPLES, _NUMBERS_AT_ONCE = 2000, 500_000
 # Tables are [resample, replicate, run], one for each env.
 Statistic = Callable[[Sequence[Array]], Array]
+Draw = range | None  # which resamples to make, or None for the runs as they are
 
 
 def interquartile_mean(tables: Sequence[Array]) -> Array:
@@ -54,7 +55,7 @@ def _units(one: Sample) -> int:
     return len(one.seeds) if one.blocks is None else one.blocks.shape[2]
 
 
-def _resampled(one: Sample, draw: int | None) -> Array:
+def _resampled(one: Sample, draw: Draw) -> Array:
     """Return the regrets as they are, or resampled by seed or, on replay, by block of time.
 
     The picks depend only on `draw` and the number of units. So agents stay paired, and so do
@@ -62,7 +63,7 @@ def _resampled(one: Sample, draw: int | None) -> Array:
     """
     if draw is None:
         return one.regrets[None]
-    picks = np.random.default_rng(draw).integers(_units(one), size=(_AT_ONCE, _units(one)))
+    picks = np.random.default_rng(draw.start).integers(_units(one), size=(len(draw), _units(one)))
     if one.blocks is None:
         return one.regrets[:, picks].swapaxes(0, 1)
     counts = (picks[:, :, None] == np.arange(_units(one))).mean(axis=1)
@@ -94,7 +95,7 @@ class Overall:
         if not self.references:
             self.agents = []
 
-    def scores(self, agent: str, draw: int | None = None) -> list[Array]:
+    def scores(self, agent: str, draw: Draw = None) -> list[Array]:
         tables = []
         for env, reference in self.references.items():
             zero = self._samples[env, reference]
@@ -149,7 +150,7 @@ class Overall:
         ]
         return pd.DataFrame(rows, columns=["agent", "score", "share"])
 
-    def _wins(self, one: str, other: str, draw: int | None) -> list[Array]:
+    def _wins(self, one: str, other: str, draw: Draw) -> list[Array]:
         """Return 1, ½ or 0 for each seed and each pair of the two agents' replicates."""
         tables = []
         for env in self.references:
@@ -159,15 +160,17 @@ class Overall:
         return tables
 
     def _estimate(
-        self, statistic: Statistic, tables: Callable[..., list[Array]], groups: Sequence[Array] = ()
+        self, statistic: Statistic, tables: Callable[..., list[Array]], groups: Sequence[Any] = ()
     ) -> Estimate:
-        """Bootstrap within each env. Each row of a group lists the replicates of a training seed."""
+        """Bootstrap within each env. A row of a group lists one training seed's replicates."""
         actual = tables(None)
         value = float(statistic(actual)[0])
         units = min(_units(self._samples[pair]) for pair in self.references.items())
         if units < MIN_UNITS:
             return Estimate(value, math.nan, math.nan)
-        draws = np.concatenate([statistic(tables(i)) for i in range(_RESAMPLES // _AT_ONCE)])
+        step = max(_NUMBERS_AT_ONCE // sum(table.size for table in actual), 1)
+        chunks = [range(_RESAMPLES)[start : start + step] for start in range(0, _RESAMPLES, step)]
+        draws = np.concatenate([statistic(tables(chunk)) for chunk in chunks])
         # Hesterberg's expanded percentiles: plain ones are too narrow with few units.
         tail = ndtr(-t_quantile(units) * math.sqrt(units / (units - 1)))
         low, high = np.quantile(draws, [tail, 1 - tail])

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import time
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from nsenv.benchmark.batch import play_batch, wrapped
@@ -65,14 +66,14 @@ class Piece:
         episode = play(agent, env, seed, stride)
         seconds = time.perf_counter() - start
         if len(self.runs[seed]) > 1:
-            stage.share_minima(episode.sequence)
+            episode.sequence = stage.shared(episode.sequence)
         return record(episode, env.unwrapped, seed, seconds)
 
     def _run_batch(self, stage: _Stage, outcome: Outcome) -> None:
         ((slot, frozen),), seeds = self.players.items(), list(self.runs)
         try:
             policy = frozen.thaw()
-            envs: list[Any] = [wrapped(policy, stage.fresh()) for _ in seeds]
+            envs = [wrapped(policy, stage.fresh()) for _ in seeds]
             start = time.perf_counter()
             stride = stage.stride if seeds[0] == self.traced_seed else 0
             episodes = play_batch(policy, envs, seeds, stride)
@@ -92,7 +93,9 @@ class Piece:
     ) -> Fault:
         """Tell a refusal to start, by the env or the player, from a failure in play."""
         if not isinstance(error, UsageError):
-            return Fault(slot.env, slot.agent, seed, FAILED, f"{type(error).__name__}: {error}")
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            cause = f"{type(error).__name__}: {error} ({Path(place.filename).name}:{place.lineno})"
+            return Fault(slot.env, slot.agent, seed, FAILED, cause)
         status = ENV_FAILED
         try:
             env = stage.fresh()
@@ -102,6 +105,8 @@ class Piece:
             status = FAILED
         except UsageError:
             pass
+        except Exception:
+            status = FAILED
         return Fault(slot.env, slot.agent, seed, status, str(error))
 
 
@@ -118,13 +123,16 @@ class _Stage:
         self.stride = path_stride(self.env.unwrapped.task.horizon)
         self.solved: FunctionSequence | None = None
 
-    def fresh(self) -> gym.Env[Any, Any]:
+    def fresh(self) -> Any:
         env = self._frozen.thaw()
         env.unwrapped.task = self.env.unwrapped.task  # immutable, and it holds the caches
-        return env  # type: ignore[no-any-return]
+        return env
 
-    def share_minima(self, sequence: FunctionSequence) -> None:
-        """Find a seed's minima once for all agents: a custom loss needs a solver in each round."""
-        if self.solved is not None and np.array_equal(self.solved.theta, sequence.theta):
-            sequence.minima = self.solved.minima
-        self.solved = sequence
+    def shared(self, sequence: FunctionSequence) -> FunctionSequence:
+        """Return the last agent's sequence if it is the same, with its minima already found.
+
+        A custom loss needs a solver for those in each round.
+        """
+        if self.solved is None or not np.array_equal(self.solved.theta, sequence.theta):
+            self.solved = sequence
+        return self.solved

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from nsenv.benchmark.episode import Episode
 from nsenv.envs.single import DriftEnv
 from nsenv.options import Array, UsageError
+from nsenv.problems.budget import Budget
+from nsenv.problems.sequence import FunctionSequence
 
 CURVE_POINTS, PATH_POINTS = 1000, 250
 FAILED, CANNOT_RUN, ENV_FAILED = "failed", "cannot run", "env failed"
@@ -71,9 +73,10 @@ def path_stride(horizon: int) -> int:
 
 
 def record(episode: Episode, base: DriftEnv, seed: int, seconds: float) -> Record:
-    """Reduce an episode to a few kilobytes."""
+    """Reduce an episode to a few kilobytes. Its losses are overwritten."""
     sequence, rounds = episode.sequence, len(episode.losses)
-    regrets = episode.regrets
+    loss = float(episode.losses.sum())
+    regrets = np.subtract(episode.losses, sequence.minima[:rounds], out=episode.losses)
     regret = float(regrets.sum())
     if not math.isfinite(regret):
         raise UsageError(f"the regret is {regret}: the loss was not finite at a point played")
@@ -85,9 +88,9 @@ def record(episode: Episode, base: DriftEnv, seed: int, seconds: float) -> Recor
     return Record(
         seed,
         regret,
-        float(episode.losses.sum()),
+        loss,
         sequence.static_regret(regret) if is_whole_replay else math.nan,
-        *_variation(base),
+        *_variation(sequence, base.budget),
         episode.informed,
         rounds,
         seconds / rounds,
@@ -97,11 +100,8 @@ def record(episode: Episode, base: DriftEnv, seed: int, seconds: float) -> Recor
     )
 
 
-def _variation(base: DriftEnv) -> tuple[float, bool]:
-    """Return the variation if it has been measured: measuring can cost more than the episode."""
-    sequence, budget = base.sequence, base.budget
+def _variation(sequence: FunctionSequence, budget: Budget | None) -> tuple[float, bool]:
+    """Return what the budget's norm measures, else Var_{∞,1} unless that would take sampling."""
     if budget is not None:
         return budget.spent(sequence), sequence.is_estimate(budget.p)
-    if math.inf in vars(sequence).get("_distances", ()):
-        return sequence.variation(), sequence.is_estimate()
-    return math.nan, False
+    return math.nan if sequence.is_estimate() else sequence.variation(), False

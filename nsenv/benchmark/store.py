@@ -119,6 +119,8 @@ def _plain(value: Any, objects: int = 2) -> Any:
         return _plain(value.tolist()) if value.size <= _LISTED_ITEMS else f"array{value.shape}"
     if value is None or isinstance(value, str | int | float):
         return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, Mapping | list | tuple) and objects < 2 and len(value) > _LISTED_ITEMS:
+        return f"{len(value)} items"
     if isinstance(value, Mapping):
         return {str(name): _plain(part, objects) for name, part in value.items()}
     if isinstance(value, list | tuple):

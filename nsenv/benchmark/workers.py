@@ -9,6 +9,8 @@ from typing import Any
 
 import cloudpickle
 
+from nsenv.benchmark.code_identity import package_source
+from nsenv.benchmark.copies import OWN_PACKAGES
 from nsenv.benchmark.pieces import Outcome, Piece
 from nsenv.options import UsageError
 
@@ -27,7 +29,13 @@ def packed(pieces: Sequence[Piece]) -> list[tuple[bytes, Any]]:
     return [(setups[id(p.players)], (p.runs, p.traced_seed, p.is_batch)) for p in pieces]
 
 
-def _run_packed(setup: bytes, rest: Any) -> Outcome:
+def _own_source() -> list[str]:
+    return [package_source(package) for package in OWN_PACKAGES]
+
+
+def _run_packed(setup: bytes, rest: Any, source: list[str] | None) -> Outcome:
+    if source is not None and source != _own_source():
+        raise UsageError("a worker has another version of nsenv; install the same one everywhere")
     return Piece(*pickle.loads(setup), *rest).run()
 
 
@@ -37,15 +45,18 @@ def spread(
     """Yield the outcomes as they finish."""
     import joblib
 
+    options = {"n_jobs": jobs, "return_as": "generator_unordered", "batch_size": 1}
+    source = None
     with ExitStack() as stack:
         if cluster is not None:
             if isinstance(cluster, str):
                 cluster = stack.enter_context(_connect(cluster))
             stack.enter_context(joblib.parallel_config("dask", client=cluster))
-        parallel = joblib.Parallel(
-            jobs if cluster is None else -1, return_as="generator_unordered", batch_size=1
+            options |= {"n_jobs": -1, "pre_dispatch": "all"}  # workers may join later
+            source = _own_source()
+        yield from joblib.Parallel(**options)(
+            joblib.delayed(_run_packed)(*one, source) for one in work
         )
-        yield from parallel(joblib.delayed(_run_packed)(*one) for one in work)
 
 
 def _connect(address: str) -> Any:

@@ -40,10 +40,11 @@ def markdown_rows(table: Table) -> str:
 
 
 def as_markdown(tables: Iterable[Table]) -> str:
-    return "\n".join(
-        f"## {_markdown(table.title)}\n\n{markdown_rows(table)}\n\n{_markdown(' '.join(table.notes))}\n"
-        for table in tables
-    )
+    blocks = []
+    for table in tables:
+        title, notes = _markdown(table.title), _markdown(" ".join(table.notes))
+        blocks.append(f"## {title}\n\n{markdown_rows(table)}\n\n{notes}\n")
+    return "\n".join(blocks)
 
 
 def _latex(text: str) -> str:

@@ -49,16 +49,10 @@ class Figures:
     def __init__(self, results: Results) -> None:
         self.results, self.summary = results, results.summary()
         styles = cycle([(color, dashes) for dashes in _DASHES for color in _COLORS])
-        self.styles = {
-            agent: dict(
-                zip(
-                    ("color", "linestyle"),
-                    (_GREY, "-") if agent == REFERENCE else next(styles),
-                    strict=True,
-                )
-            )
-            for agent in results.agents
-        }
+        self.styles: dict[str, Any] = {}
+        for agent in results.agents:
+            color, dashes = (_GREY, "-") if agent == REFERENCE else next(styles)
+            self.styles[agent] = {"color": color, "linestyle": dashes}
 
     def ranked(self, env: str) -> list[str]:
         rows = self.summary

@@ -178,7 +178,7 @@ def _text(table: Table) -> str:
     widths = [max(map(len, [name, *cells])) for name, cells in table.columns.items()]
     pads = [str.ljust if is_words else str.rjust for is_words in table.is_words]
     rows = [
-        "  ".join(pad(*sized) for pad, *sized in zip(pads, row, widths, strict=True)).rstrip()
+        "  ".join(pad(cell, n) for pad, cell, n in zip(pads, row, widths, strict=True)).rstrip()
         for row in [tuple(table.columns), *table.rows]
     ]
     lines = [table.title, *rows, *table.notes]
