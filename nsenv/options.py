@@ -27,7 +27,7 @@ def choice(name: str, value: object, choices: Collection[str]) -> str:
 
 def whole(name: str, value: Any, minimum: int = 1) -> int:
     """Return `value` as an int. Floats such as 1e6 count."""
-    is_whole = isinstance(value, numbers.Integral) or (
+    is_whole = isinstance(value, (int, numbers.Integral)) or (
         isinstance(value, float) and value.is_integer()
     )
     if isinstance(value, bool) or not is_whole or value < minimum:
@@ -37,7 +37,7 @@ def whole(name: str, value: Any, minimum: int = 1) -> int:
 
 def real(name: str, value: Any, low: float = 0.0, high: float = math.inf) -> float:
     """Return `value` as a finite float in [low, high]."""
-    is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    is_real = isinstance(value, (float, int, numbers.Real)) and not isinstance(value, bool)
     if not (is_real and math.isfinite(value) and low <= value <= high):
         raise UsageError(f"{name} must be a finite number in [{low:g}, {high:g}], not {value!r}")
     return float(value)

@@ -102,7 +102,7 @@ class Restart:
             self._short_length, self._long_batches = divmod(facts.horizon, batches)
         self._horizon, self._seed = facts.horizon, agent_seed(seed)
         self._batch = self._round = 0
-        self._batch_facts = replace(facts, horizon=self.batch_length)
+        self._batch_facts = facts.amended(horizon=self.batch_length)
         self.agent.reset(self._batch_facts, self._seed)
         if isinstance(self.agent, CompiledAgent):  # it restarts itself and asks nothing more
             self._batch_facts = self._batch_facts.without_oracle()

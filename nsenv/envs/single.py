@@ -15,11 +15,21 @@ from nsenv.envs.task import METADATA, Task
 from nsenv.options import Array, UsageError
 from nsenv.problems.budget import Budget
 from nsenv.problems.facts import Facts
-from nsenv.problems.kernels import FLOAT, INT, MATRIX, OUT_VECTOR, STREAM, VECTOR, kernel
+from nsenv.problems.kernels import (
+    FLOAT,
+    INT,
+    MATRIX,
+    OUT_VECTOR,
+    STREAM,
+    VECTOR,
+    bundle_of,
+    bundler,
+    kernel,
+)
 from nsenv.problems.portable import Mutable
 from nsenv.problems.rounds import ROUND_ARGUMENTS, is_finite, play_round
 from nsenv.problems.sequence import FunctionSequence
-from nsenv.problems.streams import Purpose, Streams, Words, episode_key
+from nsenv.problems.streams import Purpose, Streams, episode_key
 
 TRAIL_LENGTH = 200
 
@@ -28,36 +38,19 @@ class EpisodeOver(UsageError, gym.error.ResetNeeded):
     """A step came before the first reset or after the last round."""
 
 
-@kernel(
-    FLOAT(*ROUND_ARGUMENTS, MATRIX, STREAM, OUT_VECTOR, INT, VECTOR, OUT_VECTOR), allocates=True
-)
-def _step(
-    loss: Any,
-    constants: Array,
-    domain: Array,
-    noise: Array,
-    gives_gradient: bool,
-    theta: Array,
-    stream: Words,
-    point: Array,
-    t: int,
-    action: Array,
-    feedback: Array,
-) -> float:
+_EPISODE = bundle_of(*ROUND_ARGUMENTS, MATRIX, STREAM, OUT_VECTOR)
+_bundle = bundler(_EPISODE)
+
+
+@kernel(FLOAT(_EPISODE, INT, VECTOR, OUT_VECTOR), allocates=True)
+def _step(episode: Any, t: int, action: Array, feedback: Array) -> float:
+    loss, constants, domain, noise, gives_gradient, theta, stream, point = episode.values
     if not is_finite(action):
         return math.nan
     return play_round(
-        loss.call,
-        constants,
-        domain,
-        noise,
-        gives_gradient,
-        theta[t],
-        stream,
-        action,
-        point,
+        loss.call, constants, domain, noise, gives_gradient, theta[t], stream, action, point,
         feedback,
-    )
+    )  # fmt: skip
 
 
 class DriftEnv(Mutable, gym.Env[Any, Any]):
@@ -139,7 +132,7 @@ class DriftEnv(Mutable, gym.Env[Any, Any]):
     @cached_property
     def _play(self) -> Any:
         state = self.sequence.theta, self.noise_stream, self.point
-        return partial(_step.unchecked, *self.task.round_arguments, *state)
+        return partial(_step.unchecked, _bundle.unchecked((*self.task.round_arguments, *state)))
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         task, t = self.task, self.round

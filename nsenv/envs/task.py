@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -139,4 +138,4 @@ class Task(Cached):
         if stretched or not (self.problem.is_confined or self.problem.is_fixed):
             bound = self._gradient_bound(sequence.theta)
         oracle = Oracle(sequence, self.problem.drift, budget, rewritten)
-        return replace(facts, gradient_bound=bound, oracle=oracle)
+        return facts.amended(gradient_bound=bound, oracle=oracle)

@@ -27,6 +27,9 @@ from nsenv.problems.kernels import (
     OUT_MATRIX,
     OUT_VECTOR,
     STREAMS,
+    bundle_of,
+    bundler,
+    copy,
     fill,
     inline,
     kernel,
@@ -40,18 +43,15 @@ Mask = NDArray[np.bool_]
 Infos = dict[str, Any]
 _DRAW_SIZE = 2**16  # numbers drawn at once: few enough to stay in the processor's cache
 _NONE = np.empty(0, np.intp)
-_STATE = (CUBE, STREAMS, OUT_INTS, OUT_MATRIX)
+_BATCH = bundle_of(*ROUND_ARGUMENTS, CUBE, STREAMS, OUT_INTS, OUT_MATRIX, OUT_MATRIX)
+_bundle = bundler(_BATCH)
 
 
 @inline
-def _step_all(evaluate: Any, shared: Any, state: Any, actions: Array, results: Any) -> int:
-    constants, domain, noise, gives_gradient = shared
-    theta, streams, rounds, points = state
+def _step_all(evaluate: Any, batch: Any, actions: Array, results: Any) -> int:
+    _, constants, domain, noise, gives_gradient, theta, streams, rounds, points, latest = batch
     feedback, rewards, truncated = results
     horizon, ended = theta.shape[1], 0
-    for i in range(len(rounds)):
-        if rounds[i] < horizon and not is_finite(actions[i]):
-            return -1 - i
     for i in range(len(rounds)):
         if rounds[i] == horizon:  # this step is its reset
             fill(feedback[i], 0.0)
@@ -62,21 +62,22 @@ def _step_all(evaluate: Any, shared: Any, state: Any, actions: Array, results: A
             evaluate, constants, domain, noise, gives_gradient, row, streams[i], actions[i],
             points[i], feedback[i],
         )  # fmt: skip
+        copy(feedback[i], latest[i])
         rounds[i] += 1
         truncated[i] = rounds[i] == horizon
         ended += truncated[i]
     return ended
 
 
-@kernel(INT(*ROUND_ARGUMENTS, *_STATE, MATRIX, OUT_MATRIX, OUT_VECTOR, OUT_BOOLS), allocates=True)
-def _step(
-    loss: Any, constants: Array, domain: Array, noise: Array, gives_gradient: bool,
-    theta: Array, streams: Any, rounds: Any, points: Array,
-    actions: Array, feedback: Array, rewards: Array, truncated: Mask,
-) -> int:  # fmt: skip
+@kernel(INT(_BATCH, MATRIX, OUT_MATRIX, OUT_VECTOR, OUT_BOOLS), allocates=True)
+def _step(batch: Any, actions: Array, feedback: Array, rewards: Array, truncated: Mask) -> int:
     """Return how many episodes ended, or −1 − i if env i has a bad action and nothing moved."""
-    shared, state = (constants, domain, noise, gives_gradient), (theta, streams, rounds, points)
-    return _step_all(loss.call, shared, state, actions, (feedback, rewards, truncated))
+    theta, _, rounds = batch.values[5:8]
+    if not is_finite(actions.reshape(actions.size)):
+        for i in range(len(rounds)):
+            if rounds[i] < theta.shape[1] and not is_finite(actions[i]):
+                return -1 - i
+    return _step_all(batch.values[0].call, batch.values, actions, (feedback, rewards, truncated))
 
 
 class DriftVectorEnv(Mutable, VectorEnv[Array, Any, Any]):
@@ -123,7 +124,7 @@ class DriftVectorEnv(Mutable, VectorEnv[Array, Any, Any]):
         self._is_playable = False
         self._ended = _NONE
         self._shared: FunctionSequence | None = None
-        self._feedback = np.zeros((count, task.feedback_size))
+        self._feedback = np.zeros((count, task.feedback_size))  # a masked reset returns it again
         self._trail: deque[Array] = deque(maxlen=TRAIL_LENGTH)
 
     @property
@@ -153,8 +154,6 @@ class DriftVectorEnv(Mutable, VectorEnv[Array, Any, Any]):
         self._keys[seeded] = np.array(keys, np.uint64).reshape(-1, 3)
         self._begin(chosen)
         self._ended = np.setdiff1d(self._ended, chosen) if self._ended.size else _NONE
-        self._feedback = self._feedback.copy()
-        self._feedback[chosen] = 0
         return self._feedback.copy(), {}
 
     def _chosen(self, options: Infos | None) -> NDArray[np.intp]:
@@ -179,7 +178,7 @@ class DriftVectorEnv(Mutable, VectorEnv[Array, Any, Any]):
                     self._theta = np.empty((self.num_envs, *paths.shape[1:]))
                 self._theta[some] = paths
         self._streams[chosen] = Streams.from_keys(self._keys[chosen], Purpose.NOISE).states
-        self.rounds[chosen] = 0
+        self.rounds[chosen] = self._feedback[chosen] = 0
         self._started[chosen] = self._unscored[chosen] = True
         self.fresh = chosen
         self._allow_steps(chosen, True)
@@ -209,8 +208,8 @@ class DriftVectorEnv(Mutable, VectorEnv[Array, Any, Any]):
 
     @cached_property
     def _play(self) -> Any:
-        state = self._theta, self._streams, self.rounds, self.points
-        return partial(_step.unchecked, *self.task.round_arguments, *state)
+        state = self._theta, self._streams, self.rounds, self.points, self._feedback
+        return partial(_step.unchecked, _bundle.unchecked((*self.task.round_arguments, *state)))
 
     def step(self, actions: Any) -> tuple[Array, Array, Mask, Mask, Infos]:
         if not self._is_playable:
@@ -233,7 +232,6 @@ class DriftVectorEnv(Mutable, VectorEnv[Array, Any, Any]):
             self._trail.append(self.points.copy())
         if ended or waiting.size:
             infos = self._autoreset(waiting, truncated, feedback)
-        self._feedback = feedback.copy()  # a masked reset returns it for the other envs
         if self.render_mode == "human":
             self.render()
         return feedback, rewards, np.zeros(count, bool), truncated, infos

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -106,9 +106,15 @@ class Facts:
         """The p of the env's budget, or ∞ if it has none."""
         return math.inf if self.oracle is None else self.oracle.declared_p()
 
+    def amended(self, **trusted: Any) -> Facts:
+        """`dataclasses.replace` without the checks, which would dominate a short episode."""
+        facts = object.__new__(Facts)
+        vars(facts).update(vars(self), **trusted)
+        return facts
+
     def without_oracle(self) -> Facts:
         """Return facts that an agent can keep and pickle without holding the whole episode."""
-        return self if self.oracle is None else replace(self, oracle=None)
+        return self.amended(oracle=None)
 
     def require(self, name: str, agent: str, remedy: str = "") -> float:
         """Return a fact, or say that the agent cannot run without it."""

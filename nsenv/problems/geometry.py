@@ -38,12 +38,19 @@ FAR = 1e6
 
 
 @inline
+def sides(domain: Array, dim: int, i: int) -> tuple[float, float]:
+    """Return a box's bounds on coordinate i. Unsigned indices skip the test for negative ones."""
+    return domain[np.uint64(CENTER + dim + i)], domain[np.uint64(CENTER + 2 * dim + i)]
+
+
+@inline
 def project(x: Array, domain: Array) -> None:
     """Move x to the nearest point of the domain."""
     if domain[KIND] == BOX:
-        low, high = domain[CENTER + x.size :], domain[CENTER + 2 * x.size :]
         for i in range(x.size):
-            x[i] = min(max(x[i], low[i]), high[i])
+            low, high = sides(domain, x.size, i)
+            if x[i] < low or x[i] > high:  # the next reader need not wait for a store
+                x[i] = low if x[i] < low else high
     else:
         call_back(int(domain[PROJECTOR]), x, domain)
 
@@ -98,10 +105,10 @@ def reach(x: Array, slope: Array, sign: float, domain: Array) -> float:
     """Return the maximum of sign · slopeᵀ(y − x) over the points y of the domain."""
     if domain[KIND] != BOX:
         return float(_curved_reach(x, slope, sign, domain))
-    low, high = domain[CENTER + x.size :], domain[CENTER + 2 * x.size :]
     total = 0.0
     for i in range(x.size):
-        total += max(sign * slope[i] * (low[i] - x[i]), sign * slope[i] * (high[i] - x[i]))
+        low, high = sides(domain, x.size, i)
+        total += max(sign * slope[i] * (low - x[i]), sign * slope[i] * (high - x[i]))
     return total
 
 
@@ -110,9 +117,9 @@ def linear_variance(slope: Array, domain: Array) -> float:
     """Return the variance of slopeᵀx for x uniform on a box, a ball or the simplex."""
     dim, total = slope.size, 0.0
     if domain[KIND] == BOX:
-        low, high = domain[CENTER + dim :], domain[CENTER + 2 * dim :]
         for i in range(dim):
-            total += (slope[i] * (high[i] - low[i])) ** 2
+            low, high = sides(domain, dim, i)
+            total += (slope[i] * (high - low)) ** 2
         return total / 12
     if domain[KIND] == BALL:
         return float(dot(slope, slope) * (domain[DIAMETER] / 2) ** 2 / (dim + 2))
@@ -136,10 +143,10 @@ def barrier_derivatives(x: Array, domain: Array, gradient: Array, hessian: Array
     """
     dim = x.size
     if domain[KIND] == BOX:
-        low, high = domain[CENTER + dim :], domain[CENTER + 2 * dim :]
         smallest = math.inf
         for i in range(dim):
-            below, above = x[i] - low[i], high[i] - x[i]
+            low, high = sides(domain, dim, i)
+            below, above = x[i] - low, high - x[i]
             gradient[i] = 1 / above - 1 / below
             hessian[i, i] = (1 / above) ** 2 + (1 / below) ** 2
             smallest = min(smallest, min(below, above))

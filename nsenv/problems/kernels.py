@@ -151,35 +151,55 @@ def long_dot(left: Any, right: Any) -> float:
     return total
 
 
-class PointerType(types.StructRef):  # type: ignore[misc]
-    """Holds a function. Passing a bare function from Python costs 30 µs a call."""
+class HolderType(types.StructRef):  # type: ignore[misc]
+    """Holds what is slow to pass from Python: a function costs 30 µs a call, an array 0.1 µs."""
 
 
-class Pointer(structref.StructRefProxy):  # type: ignore[misc]
-    """The Python side of `PointerType`."""
+class Holder(structref.StructRefProxy):  # type: ignore[misc]
+    """The Python side of `HolderType`."""
 
 
-structref.register(PointerType)
-structref.define_boxing(PointerType, Pointer)
+structref.register(HolderType)
+structref.define_boxing(HolderType, Holder)
 
 
 def pointer_to(signature: Any) -> Any:
-    return PointerType([("call", types.FunctionType(signature))])
+    return HolderType([("call", types.FunctionType(signature))])
+
+
+def bundle_of(*kinds: Any) -> Any:
+    """Return the type of a tuple that `bundler` packed, which kernels read as `bundle.values`."""
+    return HolderType([("values", types.Tuple(kinds))])
+
+
+def _maker(function: Callable[..., Any], holder: Any, *arguments: Any) -> Kernel:
+    # numba names cache files after the function. With one signature to a name, workers that
+    # fill an empty cache together cannot mix up its entries.
+    function.__qualname__ = f"hold_{hashlib.sha256(str(holder).encode()).hexdigest()[:12]}"
+    return Kernel(function, holder(*arguments), _nrt=True)
 
 
 @cache
 def _binder(signature: Any) -> Kernel:
-    pointer_type = pointer_to(signature)
+    holder_type = pointer_to(signature)
 
     def bind(function: Any) -> Any:
-        pointer = structref.new(pointer_type)
-        pointer.call = function
-        return pointer
+        holder = structref.new(holder_type)
+        holder.call = function
+        return holder
 
-    # numba names cache files after the function. With one signature to a name, workers that
-    # fill an empty cache together cannot mix up its entries.
-    bind.__qualname__ = f"bind_{hashlib.sha256(str(signature).encode()).hexdigest()[:12]}"
-    return Kernel(bind, pointer_type(types.FunctionType(signature)), _nrt=True)
+    return _maker(bind, holder_type, types.FunctionType(signature))
+
+
+def bundler(holder_type: Any) -> Kernel:
+    """Return a kernel that packs one tuple into a bundle of this type."""
+
+    def pack(values: Any) -> Any:
+        holder = structref.new(holder_type)
+        holder.values = values
+        return holder
+
+    return _maker(pack, holder_type, holder_type.field_dict["values"])
 
 
 _DOUBLES = types.CPointer(FLOAT)

@@ -70,9 +70,10 @@ class Problem(Cached):
     def draw(self, keys: Words) -> Array:
         """Return the tables of the episodes that `keys` name, with shape (episodes, T, P)."""
         box = self.loss.drift_box
-        paths = self.drift.paths(Streams.from_keys(keys, Purpose.DRIFT), self.horizon, box)
+        streams = Streams.from_keys(keys, Purpose.DRIFT)
+        paths = np.ascontiguousarray(self.drift.paths(streams, self.horizon, box), np.float64)
         if self.is_confined and box is not None:
-            reflect(paths, box.low, box.high)
+            reflect(paths, box)
         elif self.loss.is_bounded:
             rows = paths.reshape(-1, paths.shape[2])
             if (row := self.loss.invalid_row(rows)) is not None:

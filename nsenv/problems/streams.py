@@ -54,13 +54,18 @@ _HEIGHTS = np.exp(-(_EDGES**2) / 2)
 
 
 @inline
-def bits(stream: Words) -> Any:
-    a, b, c, counter = stream[0], stream[1], stream[2], stream[3]
+def _advance(state: Any) -> tuple[Any, Any]:
+    """Return SFC64's next output and state."""
+    a, b, c, counter = state
     result = a + b + counter
-    stream[0] = b ^ (b >> _word(11))
-    stream[1] = c + (c << _word(3))
-    stream[2] = ((c << _word(24)) | (c >> _word(40))) + result
-    stream[3] = counter + _word(1)
+    rotated = (c << _word(24)) | (c >> _word(40))
+    return result, (b ^ (b >> _word(11)), c + (c << _word(3)), rotated + result, counter + _word(1))
+
+
+@inline
+def bits(stream: Words) -> Any:
+    result, state = _advance((stream[0], stream[1], stream[2], stream[3]))
+    stream[0], stream[1], stream[2], stream[3] = state
     return result
 
 
@@ -71,8 +76,7 @@ def uniform(stream: Words) -> float:
 
 
 @inline
-def _ziggurat_point(stream: Words) -> tuple[Any, float]:
-    draw = bits(stream)
+def _ziggurat_point(draw: Any) -> tuple[Any, float]:
     layer = draw & _word(_LAYERS - 1)
     return layer, float(np.int64(draw) >> 11) * 2.0**-52 * _EDGES[layer]
 
@@ -88,14 +92,14 @@ def _normal_by_rejection(stream: Words, layer: int, x: float) -> float:
         height = _HEIGHTS[layer] + uniform(stream) * (_HEIGHTS[layer + 1] - _HEIGHTS[layer])
         if height < math.exp(-x * x / 2):
             break
-        word, x = _ziggurat_point(stream)
+        word, x = _ziggurat_point(bits(stream))
         layer = np.int64(word)  # type: ignore[assignment]
     return x
 
 
 @inline
 def normal(stream: Words) -> float:
-    layer, x = _ziggurat_point(stream)
+    layer, x = _ziggurat_point(bits(stream))
     if abs(x) < _EDGES[layer + _word(1)]:
         return x
     return float(_normal_by_rejection(stream, np.int64(layer), x))
@@ -134,10 +138,18 @@ def _seed(keys: Words, purpose: int, states: Words) -> None:
 
 @kernel(VOID(STREAMS, OUT_MATRIX))
 def _fill_normal(states: Words, out: Array) -> None:
+    """Draw as `normal` does, with the state in registers, which is twice as fast."""
     for i in range(len(states)):
-        stream = states[i]
-        for j in range(out.shape[1]):
-            out[i, j] = normal(stream)
+        stream, row = states[i], out[i]
+        state = stream[0], stream[1], stream[2], stream[3]
+        for j in range(row.size):
+            draw, state = _advance(state)
+            layer, row[j] = _ziggurat_point(draw)
+            if abs(row[j]) >= _EDGES[layer + _word(1)]:
+                stream[0], stream[1], stream[2], stream[3] = state
+                row[j] = _normal_by_rejection(stream, np.int64(layer), row[j])
+                state = stream[0], stream[1], stream[2], stream[3]
+        stream[0], stream[1], stream[2], stream[3] = state
 
 
 @kernel(VOID(STREAMS, OUT_MATRIX))

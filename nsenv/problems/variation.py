@@ -10,7 +10,7 @@ import numpy as np
 
 from nsenv.options import Array
 from nsenv.problems.domains import Domain
-from nsenv.problems.geometry import CENTER, KIND, POLYTOPE, linear_variance, reach
+from nsenv.problems.geometry import BOX, CENTER, KIND, POLYTOPE, linear_variance, reach
 from nsenv.problems.kernels import Kernel, dot, inline, kernel, long_dot
 from nsenv.problems.sampling import (
     FIRST_NODES,
@@ -39,11 +39,21 @@ def sampled_ruler(domain: Domain, p: float) -> Ruler:
     return Ruler(sampled_distances, nodes, estimated=True)
 
 
-def affine_ruler(domain: Domain, p: float) -> Ruler:
-    """For losses that differ from each other by affine functions."""
+def affine_ruler(domain: Domain, p: float, exact: Kernel | None = None) -> Ruler:
+    """For losses that differ by affine functions. `exact` may be a faster `affine_norm` loop."""
     if p == math.inf or (p == 2 and domain.packed[KIND] != POLYTOPE):
-        return Ruler(_exact_affine_distances)
+        return Ruler(exact or _exact_affine_distances)
     return Ruler(_sampled_affine_distances, uniform_nodes(domain), estimated=True)
+
+
+@inline
+def affine_norm(offset: float, slope: Array, center: Array, domain: Array, p: float) -> float:
+    """Return the L_p norm of offset + slopeᵀ(x − center), for p = 2 or ∞."""
+    if p == 2:
+        return math.sqrt(offset**2 + linear_variance(slope, domain))
+    rise = reach(center, slope, 1.0, domain)
+    fall = rise if domain[KIND] == BOX else reach(center, slope, -1.0, domain)
+    return max(rise + offset, fall - offset)
 
 
 @inline
@@ -57,40 +67,27 @@ def _advance(
     return value
 
 
-@inline
-def _exact_affine_loop(
-    call: Any, constants: Array, domain: Array, p: float, theta: Array, out: Array, work: Array
-) -> None:
-    gradient, slope = work[0], work[1]
-    center = domain[CENTER : CENTER + slope.size]
-    previous = call(center, theta[0], constants, gradient)
-    for t in range(len(out)):
-        value = _advance(call, constants, center, theta[t + 1], gradient, slope)
-        offset, previous = value - previous, value
-        if p == 2:
-            out[t] = math.sqrt(offset**2 + linear_variance(slope, domain))
-        else:
-            highest = offset + reach(center, slope, 1.0, domain)
-            out[t] = max(highest, reach(center, slope, -1.0, domain) - offset)
-
-
 @kernel(DISTANCES, allocates=True)
 def _exact_affine_distances(
     loss: Any, constants: Array, domain: Array, aid: Array, p: float, theta: Array, out: Array
 ) -> None:
-    _exact_affine_loop(loss.call, constants, domain, p, theta, out, np.empty((2, theta.shape[1])))
+    dim, call = theta.shape[1], loss.call
+    gradient, slope, center = np.empty(dim), np.empty(dim), domain[CENTER : CENTER + dim]
+    previous = call(center, theta[0], constants, gradient)
+    for t in range(len(out)):
+        value = _advance(call, constants, center, theta[t + 1], gradient, slope)
+        out[t], previous = affine_norm(value - previous, slope, center, domain, p), value
 
 
 @kernel(DISTANCES, allocates=True)
 def _sampled_affine_distances(
     loss: Any, constants: Array, domain: Array, nodes: Array, p: float, theta: Array, out: Array
 ) -> None:
-    dim = theta.shape[1]
-    gradient, slope, differences = np.empty(dim), np.empty(dim), np.empty(len(nodes))
-    center = domain[CENTER : CENTER + dim]
-    previous = loss.call(center, theta[0], constants, gradient)
+    dim, call, differences = theta.shape[1], loss.call, np.empty(len(nodes))
+    gradient, slope, center = np.empty(dim), np.empty(dim), domain[CENTER : CENTER + dim]
+    previous = call(center, theta[0], constants, gradient)
     for t in range(len(out)):
-        value = _advance(loss.call, constants, center, theta[t + 1], gradient, slope)
+        value = _advance(call, constants, center, theta[t + 1], gradient, slope)
         offset, previous = value - previous - dot(slope, center), value
         out[t] = 0.0 if offset == 0 and dot(slope, slope) == 0 else -1.0
         done, count = 0, FIRST_NODES

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from nsenv.options import Array, UsageError, vector, whole
 from nsenv.problems.domains import Box
-from nsenv.problems.kernels import OUT_CUBE, VECTOR, VOID, kernel
+from nsenv.problems.kernels import OUT_MATRIX, VECTOR, VOID, kernel
 from nsenv.problems.streams import Streams
 
 
@@ -103,15 +104,18 @@ def random_points(streams: Streams, count: int, box: Box, size: Any = None) -> A
     return streams.uniform(count, box.dim, low=box.center - half, high=box.center + half)
 
 
-@kernel(VOID(OUT_CUBE, VECTOR, VECTOR))
-def reflect(paths: Array, low: Array, high: Array) -> None:
-    """Fold paths into the box, as mirrors on its sides would."""
-    for path in range(len(paths)):
-        for t in range(paths.shape[1]):
-            for i in range(low.size):
-                value = paths[path, t, i]
-                if value < low[i] or value > high[i]:
-                    period = 2 * (high[i] - low[i])
-                    turns = (value - low[i]) / period
-                    distance = abs(turns - np.rint(turns)) * period
-                    paths[path, t, i] = min(low[i] + distance, high[i])
+@kernel(VOID(OUT_MATRIX, VECTOR, VECTOR))
+def _fold(rows: Array, low: Array, high: Array) -> None:
+    for row in range(len(rows)):
+        for i in range(low.size):
+            value, period = rows[row, i], 2 * (high[i] - low[i])
+            turns = (value - low[i]) / period
+            folded = min(low[i] + abs(turns - np.rint(turns)) * period, high[i])
+            rows[row, i] = folded if (value < low[i]) | (value > high[i]) else value
+
+
+def reflect(paths: Array, box: Box) -> None:
+    """Fold C-ordered paths into the box, as mirrors on its sides would."""
+    rounds = math.gcd(paths.shape[1], 40)  # rows of several rounds fill vector instructions
+    low, high = (np.array(side.tolist() * rounds) for side in (box.low, box.high))
+    _fold(paths.reshape(-1, low.size), low, high)

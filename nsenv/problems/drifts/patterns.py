@@ -11,21 +11,24 @@ import numpy as np
 from nsenv.options import Array, UsageError, positive, real, vector, whole
 from nsenv.problems.domains import Box
 from nsenv.problems.drifts.base import Pattern, random_points, size_or_share
-from nsenv.problems.kernels import CUBE, FLOAT, OUT_CUBE, STREAMS, VECTOR, VOID, copy, kernel
-from nsenv.problems.streams import Streams, Words, normal
+from nsenv.problems.kernels import CUBE, FLOAT, OUT_CUBE, VECTOR, VOID, copy, kernel
+from nsenv.problems.streams import Streams
+
+_BLOCK = 32
 
 
-@kernel(VOID(STREAMS, CUBE, VECTOR, FLOAT, VECTOR, OUT_CUBE))
-def _autoregress(
-    states: Words, first: Array, mean: Array, rho: float, step: Array, paths: Array
-) -> None:
+@kernel(VOID(CUBE, VECTOR, FLOAT, VECTOR, OUT_CUBE))
+def _autoregress(first: Array, mean: Array, rho: float, step: Array, paths: Array) -> None:
+    """Turn standard normal shocks into paths, a few rounds at a time to stay in the cache."""
     for path in range(len(paths)):
-        stream = states[path]
         copy(first[path, 0], paths[path, 0])
-        for t in range(paths.shape[1] - 1):
-            now, then = paths[path, t], paths[path, t + 1]
+        for block in range(1, paths.shape[1], _BLOCK):
             for i in range(mean.size):
-                then[i] = rho * now[i] + ((1 - rho) * mean[i] + step[i] * normal(stream))
+                level, pull, sd = paths[path, block - 1, i], (1 - rho) * mean[i], step[i]
+                for t in range(block, min(block + _BLOCK, paths.shape[1])):
+                    shock = pull + sd * paths[path, np.uint64(t), i]
+                    level = level + shock if rho == 1 else rho * level + shock
+                    paths[path, np.uint64(t), i] = level
 
 
 @dataclass(eq=False)
@@ -59,9 +62,8 @@ class Walk(Pattern):
         return random_points(streams, 1, box)
 
     def move(self, streams: Streams, horizon: int, box: Box) -> Array:
-        paths = np.empty((len(streams), horizon, box.dim))
-        first, steps = self.first_points(streams, box), self.step_sizes(box)
-        _autoregress(streams.states, first, box.center, self.persistence(), steps, paths)
+        first, paths = self.first_points(streams, box), streams.normal(horizon, box.dim)
+        _autoregress(first, box.center, self.persistence(), self.step_sizes(box), paths)
         return paths
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from nsenv.options import Array, UsageError, vector
 from nsenv.problems.domains import Box
-from nsenv.problems.geometry import CENTER
+from nsenv.problems.geometry import sides
 from nsenv.problems.kernels import Kernel, inline, kernel
 from nsenv.problems.losses.base import LossFamily
 from nsenv.problems.signatures import DISTANCES, EVALUATE
@@ -49,7 +49,7 @@ def _distances(
     for t in range(len(out)):
         lowest = highest = mean = variance = single = 0.0
         for i in range(dim):
-            low, high = domain[CENTER + dim + i], domain[CENTER + 2 * dim + i]
+            low, high = sides(domain, dim, i)
             old, new, over, under = demand[t, i], demand[t + 1, i], costs[i], costs[dim + i]
             first = _cost(low, new, over, under) - _cost(low, old, over, under)
             last = _cost(high, new, over, under) - _cost(high, old, over, under)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 
 from nsenv.options import Array, UsageError, real
 from nsenv.problems.domains import Domain
-from nsenv.problems.kernels import Kernel, kernel
+from nsenv.problems.geometry import CENTER
+from nsenv.problems.kernels import Kernel, inline, kernel
 from nsenv.problems.losses.base import LossFamily, farthest
-from nsenv.problems.signatures import EVALUATE
-from nsenv.problems.variation import Ruler, affine_ruler
+from nsenv.problems.signatures import DISTANCES, EVALUATE
+from nsenv.problems.variation import Ruler, affine_norm, affine_ruler
 
 
 @kernel(EVALUATE)
@@ -34,6 +38,25 @@ def _stretched(x: Array, center: Array, hessian: Array, gradient: Array) -> floa
         if gradient.size:
             gradient[i] = slope
     return total / 2
+
+
+@inline
+def _round_changes(domain: Array, p: float, centers: Array, slope: Array, out: Array) -> None:
+    middle = domain[CENTER : CENTER + slope.size]
+    for t in range(len(out)):
+        offset = 0.0
+        for i in range(slope.size):
+            old, new = centers[t, i], centers[t + 1, i]
+            slope[i] = old - new
+            offset += (old - new) * (middle[i] - (old + new) / 2)
+        out[t] = affine_norm(offset, slope, middle, domain, p)
+
+
+@kernel(DISTANCES, allocates=True)
+def _round_distances(
+    loss: Any, constants: Array, domain: Array, aid: Array, p: float, centers: Array, out: Array
+) -> None:
+    _round_changes(domain, p, centers, np.empty(centers.shape[1]), out)
 
 
 def _hessian(dim: int, condition: float) -> Array:
@@ -73,16 +96,21 @@ class Quadratic(LossFamily):
         return self.condition * distance
 
     def make_ruler(self, p: float) -> Ruler:
-        return affine_ruler(self.domain, p)
+        return affine_ruler(self.domain, p, None if self.condition > 1 else _round_distances)
 
     def minimizers(self, theta: Array) -> Array:
         if self.condition > 1:
             return self._solve_outside(theta, theta)
         return self.domain.project(theta)
 
-    def minima(self, theta: Array) -> Array:
+    @cached_property
+    def _surely_inside(self) -> tuple[float, float]:
         box = self.domain.inner_box()
-        if box.low.max() <= theta.min() and theta.max() <= box.high.min():
+        return box.low.max(), box.high.min()
+
+    def minima(self, theta: Array) -> Array:
+        low, high = self._surely_inside
+        if low <= theta.min() and theta.max() <= high:
             return np.zeros(len(theta))
         return super().minima(theta)
 
