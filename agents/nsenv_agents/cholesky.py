@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 
 from nsenv.options import Array
-from nsenv.problems.geometry import BOX, KIND
+from nsenv.problems.geometry import BALL, BOX, KIND, SIMPLEX
 from nsenv.problems.kernels import dot, inline
 
 _ROUNDING = 1e-15
@@ -20,14 +20,34 @@ def _first_column(row: int, domain: Array) -> int:
 
 
 @inline
-def factor(matrix: Array, shift: float, domain: Array) -> None:
-    """Replace `matrix` by the C with CCᵀ = matrix + shift · I."""
+def _root(pivot: float, entry: float) -> float:
+    return math.sqrt(max(pivot, _ROUNDING * entry))
+
+
+@inline
+def _factor_rank_one(matrix: Array, shift: float, slope: Array, domain: Array) -> None:
+    """Factor a diagonal plus vvᵀ in O(d²): each elimination leaves a multiple of vvᵀ."""
+    left, level = 1.0, matrix[1, 0]  # on the simplex v is constant, and on a ball it is the slope
+    for j in range(len(matrix)):
+        square = slope[j] ** 2 if domain[KIND] == BALL else level
+        matrix[j, j] = _root(matrix[j, j] + shift - square * (1 - left), matrix[j, j])
+        ratio = left / matrix[j, j]
+        for i in range(j + 1, len(matrix)):
+            matrix[i, j] *= ratio
+        left = max(left - square * ratio**2, 0.0)
+
+
+@inline
+def factor(matrix: Array, shift: float, slope: Array, domain: Array) -> None:
+    """Replace the barrier's Hessian by the C with CCᵀ = Hessian + shift · I."""
+    if len(matrix) > 1 and (domain[KIND] == BALL or domain[KIND] == SIMPLEX):
+        _factor_rank_one(matrix, shift, slope, domain)
+        return
     for i in range(len(matrix)):
         row, first = matrix[i], _first_column(i, domain)
         for j in range(first, i):
             row[j] = (row[j] - dot(row[:j], matrix[j])) / matrix[j, j]
-        pivot = row[i] + shift - dot(row[first:i], row[first:i])
-        row[i] = math.sqrt(max(pivot, _ROUNDING * row[i]))
+        row[i] = _root(row[i] + shift - dot(row[first:i], row[first:i]), row[i])
 
 
 @inline

@@ -25,7 +25,13 @@ _ETA_SCALE = 4.0
 _SETTLED = 1e-4  # a Newton step from this decrement leaves about its square
 _NEWTON_STEPS, _HALVINGS = 40, 30
 _LARGEST_PUSH = 1e3  # of η·d·value, where the proof needs ½
+_INWARD = 1 - 1e-7  # beside a face, the ellipsoid touches it to within rounding
 _SLACK_SHARE = 1e-6  # of the inradius: any nearer to a face, and rounding spoils the Hessian
+
+
+@inline
+def _curvature(scalars: Array) -> float:
+    return float(scalars[_ETA] * scalars[_SIGMA] * scalars[_ROUND])
 
 
 @inline
@@ -33,12 +39,12 @@ def _probe(x: Array, scalars: Array, state: Array, stream: Words, domain: Array)
     """Draw the next point, given the barrier's Hessian at y."""
     scalars[_ROUND] += 1
     root = state[_HESSIAN:]
-    cholesky.factor(root, scalars[_ETA] * scalars[_SIGMA] * scalars[_ROUND], domain)
+    cholesky.factor(root, _curvature(scalars), state[_SLOPE], domain)
     unit_direction(stream, x)
     cholesky.multiply(root, x, state[_ESTIMATE], domain)
     cholesky.solve_upper(root, x, domain)
     for i in range(x.size):
-        x[i] += state[_Y, i]
+        x[i] = state[_Y, i] + _INWARD * x[i]
 
 
 @inline
@@ -60,10 +66,10 @@ def _advance(state: Array, length: float, least_slack: float, domain: Array) -> 
 def _follow_leader(scalars: Array, state: Array, domain: Array) -> None:
     """Find y by damped Newton steps on η times the objective, which is self-concordant."""
     y, step, root = state[_Y], state[_STEP], state[_HESSIAN:]
-    curvature = scalars[_ETA] * scalars[_SIGMA] * scalars[_ROUND]
+    curvature = _curvature(scalars)
     for iteration in range(_NEWTON_STEPS):
         if iteration:  # the first step has the factor that shaped the probe
-            cholesky.factor(root, curvature, domain)
+            cholesky.factor(root, curvature, state[_SLOPE], domain)
         for i in range(y.size):
             step[i] = state[_TOTAL, i] + curvature * (y[i] - domain[CENTER + i]) + state[_SLOPE, i]
         cholesky.solve_lower(root, step, domain)
@@ -75,23 +81,22 @@ def _follow_leader(scalars: Array, state: Array, domain: Array) -> None:
 
 
 @kernel(MOVE)
-def _start(x: Array, scalars: Array, state: Array, stream: Words, domain: Array, _: Array) -> None:
-    scalars[_ROUND] = 0
-    move_to_center(state[_Y], domain)
-    fill(state[_TOTAL], 0.0)
-    barrier_derivatives(state[_Y], domain, state[_SLOPE], state[_HESSIAN:])
-    _probe(x, scalars, state, stream, domain)
-
-
-@kernel(MOVE)
-def _update(
+def _move(
     x: Array, scalars: Array, state: Array, stream: Words, domain: Array, value: Array
 ) -> None:
-    push = min(max(scalars[_ETA] * x.size * value[0], -_LARGEST_PUSH), _LARGEST_PUSH)
-    pull = scalars[_ETA] * scalars[_SIGMA]
-    for i in range(x.size):
-        state[_TOTAL, i] += push * state[_ESTIMATE, i] - pull * (state[_Y, i] - domain[CENTER + i])
-    _follow_leader(scalars, state, domain)
+    """Start if there is no value, else learn from it. One kernel compiles faster than two."""
+    y, total = state[_Y], state[_TOTAL]
+    if value.size:
+        push = min(max(scalars[_ETA] * x.size * value[0], -_LARGEST_PUSH), _LARGEST_PUSH)
+        pull = scalars[_ETA] * scalars[_SIGMA]
+        for i in range(x.size):
+            total[i] += push * state[_ESTIMATE, i] - pull * (y[i] - domain[CENTER + i])
+        _follow_leader(scalars, state, domain)
+    else:
+        scalars[_ROUND] = 0
+        move_to_center(y, domain)
+        fill(total, 0.0)
+        barrier_derivatives(y, domain, state[_SLOPE], state[_HESSIAN:])
     _probe(x, scalars, state, stream, domain)
 
 
@@ -130,7 +135,7 @@ class RE(CompiledAgent):
             )
         least_slack = _SLACK_SHARE * facts.domain.inradius
         scalars = np.array([self.eta or self.default_eta(facts), sigma, least_slack, 0.0])
-        return Program(_start, _update, scalars, np.zeros((_HESSIAN + facts.dim, facts.dim)))
+        return Program(_move, _move, scalars, np.zeros((_HESSIAN + facts.dim, facts.dim)))
 
 
 class RestartedRE(Restart):

@@ -132,7 +132,7 @@ class SVRSurrogate:
         last = third - second
         if last @ (second - first) >= 0:
             return move
-        return np.asarray(move - min(move @ last / (last @ last) + 0.5, 0.0) * last)
+        return np.asarray(move - min(float(move @ last / (last @ last)) + 0.5, 0.0) * last)
 
     def _begin_block(self, center: Array, radius: float) -> None:
         age = self._known.age

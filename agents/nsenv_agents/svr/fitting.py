@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import warnings
 
 import numpy as np
 import sklearn
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVR
 
 from nsenv.options import Array
@@ -20,7 +22,8 @@ _TUBE = 0.6  # ε in noise sds, where the ε-insensitive loss is most efficient 
 _PULL = 0.7  # that loss then pulls on a small error like this many times the squared loss
 _LEAST_PRIOR = 0.03  # as a share of the evidence
 _FIRST_GUESS_SD = 0.25  # of the bottom after a fresh start, in the kernel's unit of length
-_TOLERANCE = 1e-3
+_TOLERANCE = 1e-6  # at the default, a change of units would show in the third digit
+_ITERATIONS = 3000  # noiseless data can take millions for digits that move no probe
 
 
 def fit_dual(gram: Array, targets: Array, bounds: Array, epsilon: float) -> Array:
@@ -33,9 +36,19 @@ def fit_dual(gram: Array, targets: Array, bounds: Array, epsilon: float) -> Arra
     padded = np.zeros((count + 2, count + 2))
     padded[:count, :count] = gram
     weights = np.concatenate([bounds, [2 * bounds.sum()] * 2])
-    model = SVR(kernel="precomputed", gamma=1.0, C=1.0, epsilon=epsilon, tol=_TOLERANCE)
+    model = SVR(
+        kernel="precomputed",
+        gamma=1.0,
+        C=1.0,
+        epsilon=epsilon,
+        tol=_TOLERANCE,
+        max_iter=_ITERATIONS,
+    )
     # The checks would cost more than the fit.
-    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+    with (
+        sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
         model.fit(padded, np.concatenate([targets, [epsilon, -epsilon]]), weights)
     beta = np.zeros(count + 2)
     beta[model.support_] = model.dual_coef_[0]
