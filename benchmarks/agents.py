@@ -2,7 +2,7 @@
 
     python benchmarks/agents.py [--seeds 20] [gradient] [value]
 
-The agents' defaults were developed on seeds from 1000 up, and `tune` has seeds of its own.
+The seeds count from 0. `tune` has seeds of its own.
 """
 
 import argparse
@@ -31,18 +31,24 @@ TASKS = {
         **OTHER_PROBLEMS,
     },
 }
-TUNED = {"gradient": ["restarted-ogd", "ogd"], "value": ["restarted-re", "one-point-baseline"]}
+TUNED = {
+    "gradient": ["restarted-ogd", "ogd"],
+    "value": ["restarted-re", "one-point", "one-point-baseline"],
+}
 
 
-def mean_regret(agent, env, seeds):
+def mean_regret(build, env, seeds):
     """Return the mean regret, or None if the agent refuses the task."""
     try:
-        agent = agent(env)
+        agent = build(env)
         env.reset(seed=0)
         agent.reset(env.unwrapped.facts, 0)
     except nsenv.UsageError:
         return None
-    return nsenv.compare(agent, env, seeds).episodes["regret"].mean()
+    results = nsenv.compare(agent, env, seeds)
+    if len(results.failures):
+        raise SystemExit(results.failures.to_string())
+    return results.episodes["regret"].mean()
 
 
 def cell(regret):

@@ -125,7 +125,7 @@ class RE(CompiledAgent):
         return _ETA_SCALE / (facts.dim * size * math.sqrt(planned_horizon(facts)))
 
     def tuning_grid(self, facts: Facts) -> Any:
-        return {"eta": doublings(self.default_eta(facts), 4, 3)}
+        return {"eta": doublings(self.default_eta(facts), 4, 6)}
 
     def build(self, facts: Facts) -> Program:
         if not (sigma := self.sigma or facts.strong_convexity):

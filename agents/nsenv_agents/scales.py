@@ -56,10 +56,14 @@ def doublings(middle: float, below: int, above: int) -> list[float]:
 
 
 def periods(facts: Facts, ratio: float = 2**0.5) -> list[int]:
-    """Return restart periods from 1 to the horizon, about `ratio` apart."""
+    """Return restart periods from 1 to the horizon, at most about `ratio` apart.
+
+    Round numbers are among them, since a period that divides the drift's own does far better.
+    """
     longest = planned_horizon(facts)
-    count = math.ceil(math.log(longest, ratio)) + 1
-    return sorted({round(period) for period in np.geomspace(1, longest, count).tolist()})
+    spaced = np.geomspace(1, longest, math.ceil(math.log(longest, ratio)) + 1).tolist()
+    rounded = [first * 10**power for power in range(len(str(longest))) for first in (1, 2, 5)]
+    return sorted({round(period) for period in spaced + rounded if period <= longest})
 
 
 @inline

@@ -85,7 +85,7 @@ def tune(
     agent: str | Callable[..., Any],
     env: str | gym.Env[Any, Any],
     grid: Grid | None = None,
-    seeds: int = 8,
+    seeds: int = 16,
     **fixed: Any,
 ) -> Tuned:
     """Return the agent with the options in `grid` that have the least mean regret.

@@ -94,4 +94,5 @@ def draw_rate(ax: Any, runs: pd.DataFrame, rate: pd.Series, theory: float, p: fl
     line = variations**theory * np.exp(np.log(rates / variations**theory).mean())
     ax.loglog(variations, rates, "o", color=COLORS[p], label=f"p = {norm_name(p)}")
     ax.loglog(variations, line, color=COLORS[p], linewidth=1)
+    ax.locator_params("x", numticks=6)
     ax.set_xlabel("Var$_{p,1}$ (lines: the theory's slope)")
