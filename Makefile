@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test lint install clean
+.PHONY: demo test lint install
 
 demo: $(INSTALLED)
 	$(BIN)/python examples/demo.py
@@ -22,7 +22,3 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[rl,cluster,dev]"
 	touch $@
-
-# numba's cache does not notice an edit to a helper that is inlined from another file.
-clean:
-	find nsenv agents -name '*.nb[ic]' -delete

@@ -147,7 +147,9 @@ def python(*arguments, **options):
 
 def start_up():
     command = "import sys, nsenv.cli; sys.argv[1:] = ['--help']; nsenv.cli.main()"
-    report("`nsenv --help`", python("-c", command), "`import pandas`", python("-c", "import pandas"), 1)
+    report(
+        "`nsenv --help`", python("-c", command), "`import pandas`", python("-c", "import pandas"), 1
+    )
     step = f"import gymnasium as g, nsenv; e = g.make({QUADRATIC!r}); e.reset(); e.step([0, 0])"
     gymnasium = python("-c", "import gymnasium")
     report("import, make, first step", python("-c", step), "`import gymnasium`", gymnasium, 1 / 6)
@@ -155,8 +157,14 @@ def start_up():
 
 def first_run():
     for name, code in (
-        ("first step", f"import gymnasium as g; e = g.make('nsenv:{QUADRATIC}'); e.reset(); e.step([0, 0])"),
-        ("first `compare`", f"import nsenv; nsenv.compare(['restarted-ogd', 'tracker'], {QUADRATIC!r})"),
+        (
+            "first step",
+            f"import gymnasium as g; e = g.make('nsenv:{QUADRATIC}'); e.reset(); e.step([0, 0])",
+        ),
+        (
+            "first `compare`",
+            f"import nsenv; nsenv.compare(['restarted-ogd', 'tracker'], {QUADRATIC!r})",
+        ),
     ):
         with tempfile.TemporaryDirectory() as empty:
             start = time.perf_counter()

@@ -71,3 +71,13 @@ def test_read_only_arrays_from_joblib_are_accepted(tmp_path):
         return pickle.dumps([step.tolist() for step in steps])
 
     assert go_on(*read_only_copy((env, batch, agent), tmp_path)) == go_on(env, batch, agent)
+
+
+def test_an_edit_to_an_inlined_helper_reaches_the_cached_kernel(tmp_path):
+    header = "from nsenv.problems.kernels import FLOAT, inline, kernel\n"
+    outer = "from inner import helper\n@kernel(FLOAT())\ndef outer():\n    return helper()\n"
+    (tmp_path / "outer.py").write_text(header + outer)
+    run = f"import sys; sys.path.append({str(tmp_path)!r}); from outer import outer; print(outer())"
+    for value in ("1.5", "22.5"):
+        (tmp_path / "inner.py").write_text(f"{header}@inline\ndef helper():\n    return {value}\n")
+        assert start(run).communicate()[0].strip() == value

@@ -96,3 +96,16 @@ def test_variation_rises_with_p_and_q_and_is_zero_without_drift(env_id):
 def test_exponents_below_one_are_refused():
     with pytest.raises(nsenv.UsageError, match=r"p must be .* \[1, inf\]"):
         episode("nsenv/Quadratic-v0").variation(0.5)
+
+
+@pytest.mark.parametrize("dim", [1, 2, 3, 4])
+def test_the_sum_over_corners_agrees_with_quadrature_at_any_scale(dim):
+    rng = np.random.default_rng(dim)
+    centers = np.cumsum(rng.normal(size=(60, dim)) * 10 ** rng.uniform(-5, 0, (60, dim)), axis=0)
+    sequence = episode("nsenv/Quadratic-v0", drift=centers * 10 ** rng.uniform(0, 2))
+    nodes, weights = np.polynomial.legendre.leggauss(6)  # exact for these even powers
+    index = np.indices([6] * dim).reshape(dim, -1).T
+    points, weights = np.ascontiguousarray(nodes[index]), (weights[index] / 2).prod(axis=1)
+    for p in (4, 10):
+        norms = [(weights @ change(sequence, t, points) ** p) ** (1 / p) for t in range(59)]
+        np.testing.assert_allclose(sequence.distances(p), norms, rtol=2e-5)

@@ -61,8 +61,8 @@ def _values(sequence: FunctionSequence, t: int, points: Array) -> Array:
     return sequence.loss.values(points, np.tile(sequence.theta[t], (len(points), 1)))
 
 
-def _mark(axes: Any, trail: Array, minimizers: Array) -> None:
-    axes.plot(*trail.T, ".-", color=_AGENT, alpha=0.3, linewidth=0.7, markersize=3)
+def _mark(axes: Any, trail: Array, minimizers: Array, line: str) -> None:
+    axes.plot(*trail.T, f".{line}", color=_AGENT, alpha=0.3, linewidth=0.7, markersize=3)
     axes.plot(*minimizers.T, color=_MINIMIZER, linewidth=0.8)
     style = {"clip_on": False, "linestyle": ""}
     axes.plot(*minimizers[-1], marker="*", ms=12, color=_MINIMIZER, label="minimizer", **style)
@@ -76,9 +76,7 @@ def _curve(axes: Any, sequence: FunctionSequence, t: int, trail: Array, minimize
 
     grid = np.linspace(sequence.domain.low, sequence.domain.high, 400)
     axes.plot(*on_curve(grid).T, color=_LOSS)
-    _mark(
-        axes, on_curve(np.vstack([np.sort(trail[:-1], 0), trail[-1:]])), on_curve(minimizers[-1:])
-    )
+    _mark(axes, on_curve(trail), on_curve(minimizers[-1:]), line="")
     axes.set(xlabel="x", ylabel="loss")
 
 
@@ -91,7 +89,8 @@ def _contours(
     inside, values = domain.contains(grid), np.full(len(grid), np.nan)
     values[inside] = _values(sequence, t, grid[inside])
     axes.contourf(first, second, values.reshape(first.shape), levels=14, cmap="Blues", alpha=0.8)
-    _mark(axes, trail, minimizers)
+    _mark(axes, trail, minimizers, line="-")
+    axes.locator_params(nbins=5)
     axes.set(xlabel="x₁", ylabel="x₂")
 
 

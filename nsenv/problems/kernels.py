@@ -7,7 +7,6 @@ Loops receive kernels as function pointers: nothing compiles per loss × domain 
 from __future__ import annotations
 
 import hashlib
-import logging
 from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Any, TypeVar, cast
@@ -15,9 +14,10 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core import event
 from numba.experimental import structref
 from numba.extending import intrinsic, register_jitable
+
+from nsenv.problems.compiling import SOURCES, compile_now
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,30 +28,6 @@ OUT_VECTOR, OUT_MATRIX, OUT_CUBE = (types.Array(FLOAT, n, "C") for n in (1, 2, 3
 INTS = types.Array(INT, 1, "C", readonly=True)
 OUT_INTS, OUT_BOOLS = types.Array(INT, 1, "C"), types.Array(BOOL, 1, "C")
 STREAM, STREAMS = (types.Array(types.uint64, n, "C") for n in (1, 2))
-
-
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    given = False
-
-    def on_start(self, _: object) -> None:
-        if not _CompileNotice.given:
-            _CompileNotice.given = True
-            logging.getLogger("nsenv").warning(
-                "nsenv: compiling numba kernels for their first use; this takes some seconds"
-            )
-
-    def on_end(self, _: object) -> None:
-        """Say nothing more: the program's own output follows."""
-
-
-def _compile(decorator: Any, function: Any, signature: Any, cached: bool, flags: Any) -> Any:
-    if cached:
-        try:
-            numba.njit(cache=True)(function)
-        except RuntimeError:  # numba found no writable cache folder
-            cached = False
-    with event.install_listener("numba:compile", _CompileNotice()):
-        return decorator(signature, cache=cached, **flags)(function)
 
 
 class Kernel:
@@ -67,7 +43,7 @@ class Kernel:
 
     @cached_property
     def dispatcher(self) -> Any:
-        return _compile(numba.njit, self.function, self.signature, self._cached, self._flags)
+        return compile_now(numba.njit, self.function, self.signature, self._cached, self._flags)
 
     def __call__(self, *arguments: Any) -> Any:
         return self.dispatcher(*arguments)
@@ -103,6 +79,7 @@ def kernel(
         fastmath = {"reassoc"} if reorders else False
         declared = Kernel(function, signature, _nrt=allocates, fastmath=fastmath)
         declared.__module__, declared.__doc__ = function.__module__, function.__doc__
+        SOURCES[id(declared)] = function
         return declared
 
     return declare
@@ -111,6 +88,7 @@ def kernel(
 def inline(function: Function) -> Function:
     """Declare a helper that allocates nothing and is compiled into each kernel that calls it."""
     register = register_jitable(_nrt=False, forceinline=True, error_model="numpy", fastmath=False)
+    SOURCES[id(function)] = function
     return cast(Function, register(function))
 
 
@@ -213,7 +191,7 @@ def callback(function: Callable[..., None]) -> Any:
     compiles once and only if it is used. It must not raise: a `cfunc` swallows exceptions.
     """
     signature = VOID(_DOUBLES, INT, _DOUBLES, INT)
-    return _compile(numba.cfunc, function, signature, True, {"error_model": "numpy"})
+    return compile_now(numba.cfunc, function, signature, True, {"error_model": "numpy"})
 
 
 def _call_back(_: Any, address: Any, first: Any, second: Any) -> Any:

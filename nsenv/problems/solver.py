@@ -33,7 +33,7 @@ from nsenv.problems.signatures import LOSS
 
 # The gap allowed, as a share of the loss's range over the domain, and of its value for rounding.
 GAP, _ROUNDING = 1e-8, 1e-10
-_POLISH, _POLISH_STEPS = 1e-6, 20
+_POLISH, _POLISH_STEPS = 1e-7, 20
 _MINIMIZE = BOOL(LOSS, VECTOR, VECTOR, MATRIX, OUT_VECTOR, FLOAT)
 
 
@@ -58,7 +58,7 @@ def _by_gradient(
     x, gradient = np.empty(best.size), np.empty(best.size)
     trial, new_gradient = np.empty(x.size), np.empty(x.size)
     copy(best, x)
-    least_gap, polishing = math.inf, 0
+    least_gap, polishing, is_flat = math.inf, 0, False
     scratch, recent = np.empty(x.size), np.empty(8)
     value = _mean_loss(loss, constants, rows, x, gradient, scratch)
     fill(recent, value)
@@ -69,7 +69,7 @@ def _by_gradient(
             least_gap = gap
             copy(x, best)
         polishing += least_gap <= tolerance + _ROUNDING * abs(value)
-        if gap <= _POLISH * tolerance or polishing > _POLISH_STEPS:
+        if gap <= _POLISH * tolerance or polishing > (0 if is_flat else _POLISH_STEPS):
             return True
         copy(x, trial)
         descend(trial, gradient, step, domain)
@@ -86,6 +86,7 @@ def _by_gradient(
             x[i], gradient[i] = trial[i], new_gradient[i]
         longest = 1e4 * domain[DIAMETER] / max(math.sqrt(dot(gradient, gradient)), 1e-300)
         step = min(moved / bend if bend > 0 else 8 * step, longest)
+        is_flat = abs(new_value - value) <= _POLISH * tolerance
         value = recent[iteration % recent.size] = new_value
     return polishing > 0
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from nsenv.options import Array
 from nsenv.problems.domains import Domain
-from nsenv.problems.geometry import BOX, CENTER, KIND, POLYTOPE, linear_variance, reach
-from nsenv.problems.kernels import Kernel, dot, inline, kernel, long_dot
+from nsenv.problems.geometry import BOX, CENTER, KIND, POLYTOPE, linear_variance, reach, sides
+from nsenv.problems.kernels import FLOAT, VECTOR, Kernel, dot, inline, kernel, long_dot
 from nsenv.problems.sampling import (
     FIRST_NODES,
     sampled_distances,
@@ -20,6 +20,10 @@ from nsenv.problems.sampling import (
     uniform_nodes,
 )
 from nsenv.problems.signatures import DISTANCES
+
+# The sum over corners cancels. Within these limits, leaving out sides along which the function
+# hardly changes keeps it good to five digits.
+_MAX_CORNER_DIM, _MAX_CORNER_P, _FLAT_SIDE = 4, 20, 1e-3
 
 
 @dataclass(frozen=True)
@@ -41,16 +45,47 @@ def sampled_ruler(domain: Domain, p: float) -> Ruler:
 
 def affine_ruler(domain: Domain, p: float, exact: Kernel | None = None) -> Ruler:
     """For losses that differ by affine functions. `exact` may be a faster `affine_norm` loop."""
-    if p == math.inf or (p == 2 and domain.packed[KIND] != POLYTOPE):
+    kind = domain.packed[KIND]
+    is_small_box = kind == BOX and domain.dim <= _MAX_CORNER_DIM and p <= _MAX_CORNER_P
+    if p == math.inf or (p == 2 and kind != POLYTOPE) or is_small_box:
         return Ruler(exact or _exact_affine_distances)
     return Ruler(_sampled_affine_distances, uniform_nodes(domain), estimated=True)
 
 
+@kernel(FLOAT(FLOAT, VECTOR, VECTOR, FLOAT))
+def _norm_by_corners(offset: float, slope: Array, domain: Array, p: float) -> float:
+    """Integrate |y|^p once along each side of a box: a signed sum over its corners."""
+    dim, center = slope.size, domain[CENTER:]
+    peak = abs(offset) + reach(center[:dim], slope, 1.0, domain)
+    if peak == 0:
+        return 0.0
+    used, order, divisor = 0, 0, 1.0
+    for i in range(dim):
+        half = abs(slope[i]) * (sides(domain, dim, i)[1] - center[i]) / peak
+        if half > _FLAT_SIDE:
+            used, order = used | (1 << i), order + 1
+            divisor *= 2 * half * (p + order)
+    total = 0.0
+    for corner in range(1 << dim):
+        if corner & ~used:
+            continue
+        y, sign = offset, 1.0
+        for i in range(dim):
+            if used >> i & 1:
+                side = -1.0 if corner >> i & 1 else 1.0
+                y += side * abs(slope[i]) * (sides(domain, dim, i)[1] - center[i])
+                sign *= side
+        total += (-sign if y < 0 and order % 2 else sign) * abs(y / peak) ** (p + order)
+    return float(peak * (total / divisor) ** (1 / p))
+
+
 @inline
 def affine_norm(offset: float, slope: Array, center: Array, domain: Array, p: float) -> float:
-    """Return the L_p norm of offset + slopeᵀ(x − center), for p = 2 or ∞."""
+    """Return the L_p norm of offset + slopeᵀ(x − center), where `affine_ruler` calls it exact."""
     if p == 2:
         return math.sqrt(offset**2 + linear_variance(slope, domain))
+    if p != math.inf:
+        return float(_norm_by_corners(offset, slope, domain, p))
     rise = reach(center, slope, 1.0, domain)
     fall = rise if domain[KIND] == BOX else reach(center, slope, -1.0, domain)
     return max(rise + offset, fall - offset)
