@@ -1,4 +1,8 @@
-"""A bank of Kalman filters that forecasts the gradient at the point played."""
+"""A bank of Kalman filters that forecasts the gradient at the tracker's estimate.
+
+Each filter is one hypothesis about the drift, with one weight for all the axes. Variances are in
+units of the noise's, so the gains do not depend on the problem's scale.
+"""
 
 from __future__ import annotations
 
@@ -7,137 +11,166 @@ import math
 import numpy as np
 
 from nsenv.options import Array
-from nsenv.problems.kernels import OUT_MATRIX, OUT_VECTOR, VOID, kernel
-from nsenv_agents.tracker.access import *
-from nsenv_agents.tracker.layout import *
+from nsenv.problems.kernels import inline, kernel
+from nsenv_agents.tracker import layout as at
+from nsenv_agents.tracker.layout import FILTERS, JUMPED, STEADY, STEP
 
-STEP = VOID(OUT_VECTOR, OUT_MATRIX)
-LEVEL_RATES = np.array([0, 0.005, 0.014, 0.033, 0.075, 0.18, 0.5, 1.5, 6.0])
-TREND_RATES = np.array([0.0005, 0.005, 0.012, 0.027, 0.06, 0.15, 0.5])
-_PRIOR = np.array([3, 1, 1, 1, 1, 1, 1, 1, 1, 1, .7, .7, .7, .7, .7, .7])
-_PRIOR = _PRIOR / _PRIOR.sum()
-_TINY = 1e-150
+# The steady filters: no drift, eight random walks of the level, and seven of its trend.
+# Small rates are about the gains at which they settle.
+_LEVEL_RATES = np.array([0, 0.004, 0.011, 0.025, 0.058, 0.14, 0.4, 1.2, 4.6, *[0] * 7])
+_TREND_RATES = np.array([*[0] * 9, 0.0004, 0.004, 0.01, 0.022, 0.05, 0.12, 0.4])
+_ODDS = np.array([0.65, *0.75 ** np.arange(8), *0.15 * 0.75 ** np.arange(7)])
+_PRIOR = _ODDS / _ODDS.sum()
+
+_FIRST_REACH, _JUMP_REACH = 0.1, 0.2  # how far off the minimizer may be, in widths of the domain
+_PRIOR_JUMPS, _PRIOR_ROUNDS, _MOST_HAZARD = 0.15, 1500, 0.1
+_SHARE_EVERY, _SHARE_ROUNDS = 8, 1000
+_DEGREES = 15  # of Student's t, whose density then takes three squarings and no exp
+_NOISE_BIAS = 17.6  # 1 / E[z² / (15 + z²)] for a standard normal z
+_NOISE_RATE, _TOLD_NOISE_ROUNDS = 0.0075, 30
+_WILDEST = 30.0  # a surprise is cut to this many standard deviations of a jump
+_WIDEST = 1e12  # a variance, in units of the noise's
+_NO_WEIGHT, _NO_FIT = 1e-150, 1e-8  # these keep products clear of slow subnormal numbers
 
 
-@kernel(STEP)
-def start_bank(scalars: Array, vectors: Array) -> None:
-    count = columns(scalars, vectors)
+@inline
+def _reach(scalars: Array, row: Array, widths: float) -> float:
+    """Return the change of slope if the minimizer moves by `widths`."""
+    return float(min(widths * scalars[at.WIDTH] * row[at.CURVATURE], scalars[at.SLOPE_BOUND]))
+
+
+@inline
+def start_bank(scalars: Array, axes: Array) -> None:
     for j in range(FILTERS):
-        trending = LEVEL_RATES.size <= j < STEADY
-        rate = scalars[TUNE + 36] * TREND_RATES[j - LEVEL_RATES.size] if trending else 0.0
-        scalars[WEIGHT + j] = scalars[PRIOR + j] if j < STEADY else _TINY
-        scalars[LEVEL_NOISE + j] = (scalars[TUNE + 35] * LEVEL_RATES[j]) ** 2 if j < LEVEL_RATES.size else 0.0
-        scalars[TREND_NOISE + j] = rate**4
-        scalars[KEEPS_TREND + j] = trending or j >= STEADY
-        for i in range(len(vectors)):
-            row = vectors[i]
-            row[LEVEL + j] = row[TREND + j] = row[COVARIANCE + j] = 0.0
-            reach = scalars[TUNE + 0] * scalars[WIDTH] * curvature(vectors, count, i)
-            row[LEVEL_VAR + j] = min(min(max(reach**2, scalars[GRADIENT_POWER] - row[NOISE] * row[NOISE_RATIO], row[NOISE] * scalars[TUNE+19]), (scalars[TUNE + 27] * scalars[GRADIENT_BOUND])**2) / row[NOISE], 1e12)
-            row[TREND_VAR + j] = max(rate, scalars[TUNE + 1]) ** 3 if trending else 0.0
-    for i in range(len(vectors)):
-        vectors[i, SLOPE_VAR] = vectors[i, LEVEL_VAR]
-    scalars[JUMPS] = 0.0
-    scalars[HOME_VAR] = vectors[0, LEVEL_VAR] * vectors[0, NOISE]
+        scalars[at.WEIGHT + j] = _PRIOR[j] if j < STEADY else _NO_WEIGHT
+        scalars[at.LEVEL_DRIFT + j] = _LEVEL_RATES[j] ** 2 if j < STEADY else 0.0
+        scalars[at.TREND_DRIFT + j] = _TREND_RATES[j] ** 4 if j < STEADY else 0.0
+    for i in range(len(axes)):
+        row = axes[i]
+        row[at.NOISE] = scalars[at.LEAST_NOISE] or 0.9 * scalars[at.POWER]
+        signal = min(scalars[at.POWER] - row[at.NOISE], scalars[at.SLOPE_BOUND] ** 2 / 2)
+        variance = max(_reach(scalars, row, _FIRST_REACH) ** 2, signal)
+        row[at.SLOPE_VAR] = min(variance / row[at.NOISE], _WIDEST)
+        for j in range(FILTERS):
+            row[at.LEVEL_VAR + j] = row[at.SLOPE_VAR]
+            row[at.TREND_VAR + j] = scalars[at.TREND_DRIFT + j] ** 0.75
+
+
+@inline
+def shift_forecast(row: Array, change: float) -> None:
+    row[at.SLOPE] += change
+    for j in range(FILTERS):
+        row[at.LEVEL + j] += change
 
 
 @kernel(STEP, reorders=True)
-def correct(scalars: Array, vectors: Array) -> None:
-    for i in range(len(vectors)):
-        row = vectors[i]
-        seen, precision, total = row[SEEN], 1 / (15 * row[NOISE]), 0.0
-        ratio = row[NOISE_RATIO]
-        extra = row[DOUBT_ADDED] * scalars[TUNE + 17]
-        row[SURPRISE] = seen - row[SLOPE]
-        misfit = gain = trend_gain = 0.0
+def correct(scalars: Array, axes: Array) -> None:
+    """Weigh each filter by how well it forecast the gradient SEEN, and let it learn from it."""
+    head_start = _TOLD_NOISE_ROUNDS if scalars[at.LEAST_NOISE] else 1
+    noise_rate = max(1 / (scalars[at.ROUND] + head_start), _NOISE_RATE)
+    least_noise = max(scalars[at.LEAST_NOISE], scalars[at.POWER] / _WIDEST)
+    normalizer = 1.0
+    for i in range(len(axes)):
+        row = axes[i]
+        ratio, precision = row[at.NOISE_RATIO], 1 / (_DEGREES * row[at.NOISE])
+        spread = row[at.NOISE] * (ratio + row[at.SLOPE_VAR])
+        limit = _WILDEST * (math.sqrt(spread) + _reach(scalars, row, _JUMP_REACH))
+        surprise = min(max(row[at.SEEN] - row[at.SLOPE], -limit), limit)
+        seen = row[at.SLOPE] + surprise
+        total = mean_gain = mean_trend_gain = 0.0
         for j in range(FILTERS):
-            error = seen - row[LEVEL + j]
-            inverse = 1 / (row[LEVEL_VAR + j] + ratio)
-            wide = 1 / (row[LEVEL_VAR + j] + ratio + extra)
-            excess = min(error * error * wide * precision, 1e6)
-            fit = 1 / (1 + excess)
-            inverse *= min(1.0, 2 * fit)
-            likelihood = fit * fit
-            likelihood *= likelihood
-            weight = scalars[WEIGHT + j] * likelihood * likelihood * math.sqrt(wide) + _TINY
-            scalars[WEIGHT + j] = weight
+            error, inverse = seen - row[at.LEVEL + j], 1 / (row[at.LEVEL_VAR + j] + ratio)
+            fit = max(1 / (1 + error * error * inverse * precision), _NO_FIT)
+            likelihood = ((fit * fit) ** 2) ** 2 * math.sqrt(inverse)
+            weight = scalars[at.WEIGHT + j] * normalizer * likelihood + _NO_WEIGHT
+            inverse *= min(2 * fit, 1.0)  # an outlier teaches little
+            gain, trend_gain = row[at.LEVEL_VAR + j] * inverse, row[at.COVARIANCE + j] * inverse
+            row[at.LEVEL + j] += gain * error
+            row[at.TREND + j] += trend_gain * error
+            row[at.TREND_VAR + j] -= trend_gain * row[at.COVARIANCE + j]
+            row[at.COVARIANCE + j] *= 1 - gain
+            row[at.LEVEL_VAR + j] *= 1 - gain
+            scalars[at.WEIGHT + j] = weight
             total += weight
-            misfit += weight * excess * fit
-            level_gain, slope_gain = row[LEVEL_VAR + j] * inverse, row[COVARIANCE + j] * inverse
-            gain += weight * level_gain
-            trend_gain += weight * slope_gain
-            row[LEVEL + j] += level_gain * error
-            row[TREND + j] += slope_gain * error
-            row[TREND_VAR + j] -= slope_gain * row[COVARIANCE + j]
-            row[COVARIANCE + j] *= 1 - level_gain
-            row[LEVEL_VAR + j] *= 1 - level_gain
-        total = 1 / total
-        for j in range(FILTERS):
-            scalars[WEIGHT + j] *= total
-        row[GAIN], row[TREND_GAIN] = gain * total, trend_gain * total
-        row[SPREAD] = row[NOISE] * (ratio + row[SLOPE_VAR])
-        rate = max(1 / (scalars[ROUND] + (scalars[TUNE + 2] if scalars[LEAST_NOISE] else 1.0)), scalars[TUNE + 3])
-        noise = row[NOISE] * (1 + rate * (scalars[TUNE + 4] * misfit * total - 1))
-        row[NOISE] = max(noise, scalars[LEAST_NOISE], 1e-14 * scalars[GRADIENT_POWER], _TINY)
+            mean_gain += weight * gain
+            mean_trend_gain += weight * trend_gain
+        normalizer = 1 / total
+        row[at.GAIN], row[at.TREND_GAIN] = mean_gain * normalizer, mean_trend_gain * normalizer
+        row[at.SURPRISE], row[at.SPREAD] = surprise, spread
+        misfit = _NOISE_BIAS * surprise**2 / (_DEGREES * spread + surprise**2)
+        row[at.NOISE] = max(row[at.NOISE] * (1 + noise_rate * (misfit - 1)), least_noise)
+    for j in range(FILTERS):
+        scalars[at.WEIGHT + j] *= normalizer
 
 
 @kernel(STEP, reorders=True)
-def forecast(scalars: Array, vectors: Array) -> None:
-    count, now = columns(scalars, vectors), int(scalars[ROUND])
-    oldest = STEADY + now % JUMPED
-    steady = typical_noise = strayed = 0.0
+def forecast(scalars: Array, axes: Array) -> None:
+    """Advance the filters a round, and replace the oldest hypothesis of a jump by a new one.
+
+    The old one's weight and belief go to the steady filters, so a jump that has proved real moves
+    them all, and costs them none of what they have learned about the drift between jumps.
+    """
+    oldest = STEADY + int(scalars[at.ROUND]) % JUMPED
+    steady = usual_drift = 0.0
     for j in range(STEADY):
-        steady += scalars[WEIGHT + j]
-        typical_noise += scalars[WEIGHT + j] * scalars[LEVEL_NOISE + j]
-    retired = scalars[WEIGHT + oldest]
-    blend = retired / (steady + retired)
-    scalars[JUMPS] += retired - scalars[JUMPS] / 2000
-    hazard = min((scalars[JUMPS] + scalars[TUNE + 5]) / (min(now, 2000) + scalars[TUNE + 6]), 0.1)
-    for i in range(len(vectors)):
-        row = vectors[i]
-        scale, added = row[DRIFT_SCALE], 0.0
+        steady += scalars[at.WEIGHT + j]
+        usual_drift += scalars[at.WEIGHT + j] * scalars[at.LEVEL_DRIFT + j]
+    retired = scalars[at.WEIGHT + oldest]
+    part, kept = retired / (steady + retired), steady / (steady + retired)
+    for i in range(len(axes)):
+        row = axes[i]
+        scale, precision = row[at.DRIFT_SCALE], 1 / row[at.NOISE]
         level = trend = variance = 0.0
-        home = curvature(vectors, count, i) * row[OFFSET]
-        strayed += ((row[SLOPE] - home) ** 2 + row[SLOPE_VAR] * row[NOISE]) / scale
-        pull = scalars[TUNE + 28] * row[NOISE] / scalars[HOME_VAR]
         for j in range(FILTERS):
-            reversion = min(pull * scalars[LEVEL_NOISE + j], 0.3)
-            row[LEVEL + j] += row[TREND + j] + reversion * (home - row[LEVEL + j])
-            row[LEVEL_VAR + j] *= (1 - reversion) ** 2
-            row[LEVEL_VAR + j] += 2 * row[COVARIANCE + j] + row[TREND_VAR + j] + scale * scalars[LEVEL_NOISE + j]
-            row[COVARIANCE + j] += row[TREND_VAR + j]
-            row[TREND_VAR + j] += scale * scalars[TREND_NOISE + j]
-            level += scalars[WEIGHT + j] * row[LEVEL + j]
-            trend += scalars[WEIGHT + j] * row[TREND + j]
-            variance += scalars[WEIGHT + j] * row[LEVEL_VAR + j]
-        row[SLOPE], row[SLOPE_TREND], row[SLOPE_VAR] = level, trend, variance
-        precision = 1 / row[NOISE]
-        jumped, jumped_var = row[LEVEL + oldest], row[LEVEL_VAR + oldest]
+            row[at.LEVEL + j] += row[at.TREND + j]
+            drift = row[at.TREND_VAR + j] + scale * scalars[at.LEVEL_DRIFT + j]
+            row[at.LEVEL_VAR + j] += 2 * row[at.COVARIANCE + j] + drift
+            row[at.COVARIANCE + j] += row[at.TREND_VAR + j]
+            row[at.TREND_VAR + j] += scale * scalars[at.TREND_DRIFT + j]
+            level += scalars[at.WEIGHT + j] * row[at.LEVEL + j]
+            trend += scalars[at.WEIGHT + j] * row[at.TREND + j]
+            variance += scalars[at.WEIGHT + j] * row[at.LEVEL_VAR + j]
+        row[at.SLOPE], row[at.SLOPE_VAR] = level, variance
+        jumped, jumped_var = row[at.LEVEL + oldest], row[at.LEVEL_VAR + oldest]
         for j in range(STEADY):
-            gap = jumped - row[LEVEL + j]
-            row[LEVEL + j] += blend * gap
-            row[LEVEL_VAR + j] += blend * (jumped_var - row[LEVEL_VAR + j] + (1 - blend) * gap * gap * precision)
-            row[COVARIANCE + j] *= 1 - blend
-        reach = scalars[TUNE + 7] * scalars[WIDTH] * curvature(vectors, count, i)
-        row[LEVEL + oldest], row[TREND + oldest] = level, trend
-        row[LEVEL_VAR + oldest] = variance + min(min(reach**2 + scalars[TUNE + 8] * scalars[GRADIENT_POWER], (scalars[TUNE + 30] * scalars[GRADIENT_BOUND])**2) * precision, 1e12)
-    scalars[LEVEL_NOISE + oldest] = typical_noise / steady
-    scalars[HOME_VAR] += (strayed / len(vectors) - scalars[HOME_VAR]) * max(1 / (now + scalars[TUNE + 29]), 0.002)
-    growth = 1 + retired / steady
+            gap = jumped - row[at.LEVEL + j]
+            _mix(row, j, part, gap, jumped_var + min(kept * gap * gap * precision, _WIDEST))
+        jump_var = min(_reach(scalars, row, _JUMP_REACH) ** 2 * precision, _WIDEST)
+        row[at.LEVEL + oldest], row[at.TREND + oldest] = level, trend
+        row[at.LEVEL_VAR + oldest] = variance + jump_var
     for j in range(STEADY):
-        scalars[WEIGHT + j] *= growth
-    scalars[WEIGHT + oldest] = hazard
-    if now % 8 == 0:
-        share = 8 * scalars[TUNE + 9] * (steady + retired)
+        scalars[at.WEIGHT + j] /= kept
+    scalars[at.JUMPS] += retired
+    hazard = (scalars[at.JUMPS] + _PRIOR_JUMPS) / (scalars[at.ROUND] + _PRIOR_ROUNDS)
+    scalars[at.WEIGHT + oldest] = min(hazard, _MOST_HAZARD)
+    scalars[at.LEVEL_DRIFT + oldest] = usual_drift / steady
+    if int(scalars[at.ROUND]) % _SHARE_EVERY == 0:
+        _share(scalars, axes, steady + retired)
+
+
+@inline
+def _mix(row: Array, j: int, part: float, gap: float, variance: float) -> None:
+    """Give filter j a `part` of a belief whose level is `gap` above its own."""
+    row[at.LEVEL + j] += part * gap
+    row[at.LEVEL_VAR + j] += part * (variance - row[at.LEVEL_VAR + j])
+    row[at.COVARIANCE + j] *= 1 - part
+
+
+@inline
+def _share(scalars: Array, axes: Array, steady: float) -> None:
+    """Allow that the kind of drift has changed: a starved filter restarts from the consensus.
+
+    The share falls as 1/t, or it would cost a stationary problem a constant each round.
+    """
+    share = _SHARE_EVERY * steady / (scalars[at.ROUND] + _SHARE_ROUNDS)
+    for j in range(STEADY):
+        scalars[at.WEIGHT + j] += share * _PRIOR[j]
+    for i in range(len(axes)):
+        row, trend = axes[i], 0.0
+        for j in range(FILTERS):
+            trend += scalars[at.WEIGHT + j] * row[at.TREND + j]
+        level, variance = row[at.SLOPE], row[at.SLOPE_VAR]
         for j in range(STEADY):
-            scalars[WEIGHT + j] += share * scalars[PRIOR + j]
-            scalars[SHARE + j] = share * scalars[PRIOR + j] / scalars[WEIGHT + j]
-        for i in range(len(vectors)):
-            row = vectors[i]
-            level, trend, variance = row[SLOPE], row[SLOPE_TREND], row[SLOPE_VAR]
-            for j in range(STEADY):
-                part = scalars[SHARE + j]
-                row[LEVEL + j] += part * (level - row[LEVEL + j])
-                row[TREND + j] += part * (trend * scalars[KEEPS_TREND + j] - row[TREND + j])
-                row[LEVEL_VAR + j] += part * (variance - row[LEVEL_VAR + j])
-                row[COVARIANCE + j] *= 1 - part
+            part = share * _PRIOR[j] / scalars[at.WEIGHT + j]
+            _mix(row, j, part, level - row[at.LEVEL + j], variance)
+            row[at.TREND + j] += part * (trend * (_TREND_RATES[j] > 0) - row[at.TREND + j])

@@ -1,4 +1,8 @@
-"""Learning the Hessian from how the gradient answers the tracker's own moves."""
+"""Learning the Hessian from how the gradient answers the tracker's own moves.
+
+The bank's surprises are regressed on its forecast's derivatives by the Hessian's entries. As a
+prediction-error method, that needs no dither and is not misled by the feedback loop.
+"""
 
 from __future__ import annotations
 
@@ -6,159 +10,146 @@ import math
 
 from nsenv.options import Array
 from nsenv.problems.kernels import inline, kernel
-from nsenv_agents.tracker.access import *
-from nsenv_agents.tracker.bank import STEP
-from nsenv_agents.tracker.layout import *
+from nsenv_agents.tracker import layout as at
+from nsenv_agents.tracker.bank import shift_forecast
+from nsenv_agents.tracker.layout import diagonal, entries, first
+from nsenv_agents.tracker.turning import turn_axes
+
+_FIRST_MOVE = 0.1  # in widths of the domain, at most
+_FIRST_SHARE = 0.8  # of the smoothness: too much curvature only slows, too little overshoots
+_FLATTEST, _STEEPEST = 0.01, 1e9  # in typical slopes over the width
+_SCALE_DOUBT, _DIAGONAL_DOUBT, _CROSS_DOUBT = 0.25, 0.4, 0.025
+_FORGETTING = 0.0005
+_MOST_GROWTH, _MOST_FALL = 0.5, 1.5
+_WILDEST = 8.0  # standard deviations of a surprise that count in full
+_LEVER_TREND_DECAY = 0.1
+_OVERSHOOT_MEMORY, _OVERSHOOT_SIGNIFICANCE, _DAMPING_GAIN = 0.998, 0.8, 5.0
 
 
 @inline
-def shift_forecast(row: Array, level: float, trend: float, variance: float) -> None:
-    row[SLOPE] += level
-    for j in range(FILTERS):
-        row[LEVEL + j] += level
-        row[LEVEL_VAR + j] += variance
+def _prior_doubt(count: int, on_diagonal: bool) -> float:
+    return _DIAGONAL_DOUBT if on_diagonal else _CROSS_DOUBT / count
 
 
-@kernel(STEP)
-def learn_curvature(scalars: Array, vectors: Array) -> None:
-    """DOUBT is relative: the variance of entry (i, k) is DOUBT λ_i λ_k."""
-    dim, count = len(vectors), columns(scalars, vectors)
-    floor = max(scalars[LEAST_CURVATURE], scalars[TUNE + 10] * math.sqrt(scalars[GRADIENT_POWER]) / scalars[WIDTH], 1e-150)
-    unexplained = top = 0.0
-    for i in range(dim):
-        unexplained += (vectors[i, NOISE] - scalars[LEAST_NOISE]) / dim
-        top = max(top, curvature(vectors, count, i))
-    floor = max(floor, scalars[TUNE + 32] * math.sqrt(unexplained) / scalars[WIDTH])
-    floor = max(floor, scalars[TUNE + 33] * top * min(1.0, unexplained / scalars[GRADIENT_POWER])**2)
-    floor = min(floor, scalars[MOST_CURVATURE])
-    hessian, doubt, lever = entry(HESSIAN, count, 0), entry(DOUBT, count, 0), entry(LEVER, count, 0)
-    lever_trend = entry(LEVER_TREND, count, 0)
+@inline
+def _allowed(scalars: Array, curvature: float) -> float:
+    typical = math.sqrt(scalars[at.POWER]) / scalars[at.WIDTH]
+    curvature = min(max(curvature, _FLATTEST * typical), _STEEPEST * typical)
+    return float(min(max(curvature, scalars[at.LEAST_CURVATURE]), scalars[at.MOST_CURVATURE]))
+
+
+@inline
+def start_curvature(scalars: Array, axes: Array) -> None:
+    count = entries(scalars, axes)
+    slope = min(math.sqrt(scalars[at.POWER]), scalars[at.SLOPE_BOUND])
+    guess = slope / (_FIRST_MOVE * scalars[at.WIDTH])
+    if scalars[at.MOST_CURVATURE] < math.inf:
+        guess = max(guess, _FIRST_SHARE * scalars[at.MOST_CURVATURE])
+    scalars[at.SCALE_DOUBT] = _SCALE_DOUBT
+    for i in range(len(axes)):
+        row = axes[i]
+        for k in range(count):
+            row[first(at.DOUBT, count) + k] = _prior_doubt(count, count == 1 or k == i)
+        row[at.CURVATURE] = row[diagonal(at.HESSIAN, count, i)] = _allowed(scalars, guess)
+        row[at.DRIFT_SCALE] = 1.0
+
+
+@inline
+def _watch_overshoot(scalars: Array, axes: Array) -> None:
+    """Damp the moves while, summed without weights, they land beyond where the model said.
+
+    The regression discounts large surprises, but regret does not. They matter when the Hessian
+    differs from round to round, which shows as noise that the facts do not account for.
+    """
+    overshoot, travel = scalars[at.OVERSHOOT], scalars[at.TRAVEL]
+    variance, unexplained = scalars[at.OVERSHOOT_VAR] * _OVERSHOOT_MEMORY, 0.0
+    for i in range(len(axes)):
+        row = axes[i]
+        overshoot += row[at.SURPRISE] * row[at.MOVED]
+        variance += row[at.SPREAD] * row[at.MOVED] ** 2
+        travel += row[at.MOVED] ** 2
+        unexplained += (row[at.NOISE] - scalars[at.LEAST_NOISE]) / len(axes)
+    excess = overshoot - _OVERSHOOT_SIGNIFICANCE * math.sqrt(variance)
+    gain = _DAMPING_GAIN * min(unexplained / scalars[at.POWER], 1.0)
+    damping = gain * excess / travel if excess > 0 and travel > 0 else 0.0
+    scalars[at.DAMPING] = min(damping, scalars[at.MOST_CURVATURE])
+    scalars[at.OVERSHOOT] = overshoot * _OVERSHOOT_MEMORY
+    scalars[at.OVERSHOOT_VAR] = variance * _OVERSHOOT_MEMORY
+    scalars[at.TRAVEL] = travel * _OVERSHOOT_MEMORY
+
+
+@inline
+def _learn_scale(scalars: Array, axes: Array, count: int) -> float:
+    """Return by what share the whole Hessian should grow, and take that out of the surprises."""
+    hessian, lever, doubt = first(at.HESSIAN, count), first(at.LEVER, count), first(at.DOUBT, count)
     pull = information = 0.0
-    for i in range(dim):
-        vectors[i, DRIFT_SCALE] = curvature(vectors, count, i)
-    for i in range(dim):
-        row, unsure, effect = vectors[i], 0.0, 0.0
+    for i in range(len(axes)):
+        row, unsure, effect = axes[i], 0.0, 0.0
         for k in range(count):
-            other = vectors[k if count > 1 else i]
-            unsure += row[doubt + k] * other[DRIFT_SCALE] * row[lever + k] ** 2
+            other = axes[k if count > 1 else i]
+            unsure += row[doubt + k] * other[at.CURVATURE] * row[lever + k] ** 2
             effect += row[hessian + k] * row[lever + k]
-        row[SPREAD] += unsure * row[DRIFT_SCALE]
-        row[SPREAD] = 1 / max(row[SPREAD], row[SURPRISE] ** 2 / scalars[TUNE + 11])
-        pull += effect * row[SURPRISE] * row[SPREAD]
-        information += effect * effect * row[SPREAD]
-    common = scalars[SHARE + STEADY]
-    common = common / (1 + common * information)
-    growth = min(max(common * pull, -0.5), 0.5)
-    scalars[SHARE + STEADY] = common + scalars[TUNE + 12] * (scalars[TUNE + 20] - common)
-    for i in range(dim):
-        row, effect = vectors[i], 0.0
+        spread = row[at.SPREAD] + unsure * row[at.CURVATURE]
+        row[at.SPREAD] = max(spread, (row[at.SURPRISE] / _WILDEST) ** 2)
+        row[at.MODEL_SLOPE] = effect
+        pull += effect * row[at.SURPRISE] / row[at.SPREAD]
+        information += effect**2 / row[at.SPREAD]
+    left = scalars[at.SCALE_DOUBT] / (1 + scalars[at.SCALE_DOUBT] * information)
+    scalars[at.SCALE_DOUBT] = left + _FORGETTING * (_SCALE_DOUBT - left)
+    growth = min(max(left * pull, -_MOST_GROWTH), _MOST_GROWTH)
+    for i in range(len(axes)):
+        axes[i, at.SURPRISE] -= growth * axes[i, at.MODEL_SLOPE]
+    return float(growth)
+
+
+@inline
+def _learn_entries(scalars: Array, axes: Array, count: int, growth: float) -> None:
+    """Make a Kalman update of each entry. One off the diagonal shows in both of its axes."""
+    hessian, lever, doubt = first(at.HESSIAN, count), first(at.LEVER, count), first(at.DOUBT, count)
+    for i in range(len(axes)):
+        row, shift = axes[i], 0.0
         for k in range(count):
-            effect += row[hessian + k] * row[lever + k]
-        row[SURPRISE] -= growth * effect
+            on_diagonal, other = count == 1 or k == i, axes[k if count > 1 else i]
+            own = row[lever + k] / row[at.SPREAD]
+            pull, information = own * row[at.SURPRISE], own * row[lever + k]
+            if not on_diagonal:
+                mirrored = other[lever + i] / other[at.SPREAD]
+                pull += mirrored * other[at.SURPRISE]
+                information += mirrored * other[lever + i]
+            variance = row[doubt + k] * row[at.CURVATURE] * other[at.CURVATURE]
+            old = row[hessian + k]
+            new = old * (1 + growth) + variance * pull
+            row[hessian + k] = _allowed(scalars, max(new, old / _MOST_FALL)) if on_diagonal else new
+            shift += (row[hessian + k] - old) * row[lever + k]
+            left = row[doubt + k] / (1 + variance * information)
+            row[doubt + k] = left + _FORGETTING * (_prior_doubt(count, on_diagonal) - left)
+        shift_forecast(row, shift * (1 - row[at.GAIN]))
+
+
+@inline
+def _advance_levers(row: Array, count: int) -> None:
+    """The filters absorb an error in the Hessian as they do any other, at their mean gains."""
+    lever, trend = first(at.LEVER, count), first(at.LEVER_TREND, count)
+    for k in range(count):
+        row[trend + k] -= row[at.TREND_GAIN] * row[lever + k]
+        row[lever + k] = row[lever + k] * (1 - row[at.GAIN]) + row[trend + k]
+        row[trend + k] *= 1 - _LEVER_TREND_DECAY * row[at.GAIN]
+
+
+@kernel(at.STEP)
+def learn_curvature(scalars: Array, axes: Array) -> None:
+    dim, count = len(axes), entries(scalars, axes)
+    _watch_overshoot(scalars, axes)
+    _learn_entries(scalars, axes, count, _learn_scale(scalars, axes, count))
     for i in range(dim):
-        row, shift = vectors[i], 0.0
-        for k in range(count):
-            own = count == 1 or k == i
-            other = vectors[k if count > 1 else i]
-            pull = row[lever + k] * row[SURPRISE] * row[SPREAD]
-            if not own:
-                pull += other[lever + i] * other[SURPRISE] * other[SPREAD]
-            size = row[DRIFT_SCALE] * other[DRIFT_SCALE]
-            change = row[doubt + k] * size * pull + growth * row[hessian + k]
-            if own:
-                old = row[hessian + k]
-                change = min(max(old + change, old / 2, floor), scalars[MOST_CURVATURE]) - old
-            row[hessian + k] += change
-            shift += change * row[lever + k]
-        row[MOVED] = shift
-    for i in range(dim):
-        row = vectors[i]
-        for k in range(count):
-            own = count == 1 or k == i
-            other = vectors[k if count > 1 else i]
-            information = row[lever + k] ** 2 * row[SPREAD]
-            if not own:
-                information += other[lever + i] ** 2 * other[SPREAD]
-            size = row[DRIFT_SCALE] * other[DRIFT_SCALE]
-            left = row[doubt + k] / (1 + row[doubt + k] * size * information * scalars[TUNE + 21])
-            row[doubt + k] = left + scalars[TUNE + 13] * ((scalars[TUNE + 14] if own else scalars[TUNE + 15] / dim) - left)
-    for i in range(dim):
-        row = vectors[i]
-        shift_forecast(row, row[MOVED] * (1 - row[GAIN]), 0.0, 0.0)
-        for k in range(count):
-            row[lever_trend + k] -= row[TREND_GAIN] * row[lever + k]
-            row[lever + k] = row[lever + k] * (1 - row[GAIN]) + row[lever_trend + k]
-            row[lever_trend + k] *= 1 - 0.1 * row[GAIN]
+        _advance_levers(axes[i], count)
     if count > 1:
-        for i in range(dim):
-            for k in range(i):
-                a, b, off = vectors[i, hessian + i], vectors[k, hessian + k], vectors[i, hessian + k]
-                if off * off * dim > scalars[TUNE + 16] * a * b:
-                    _turn(vectors, i, k)
-                    least = max(min(a, b) / 2, floor)
-                    for n in (i, k):
-                        vectors[n, hessian + n] = min(max(vectors[n, hessian + n], least), scalars[MOST_CURVATURE])
-    flat = math.sqrt(scalars[GRADIENT_POWER]) / scalars[WIDTH] * scalars[TUNE + 18]
-    mean = 0.0
+        turn_axes(axes)
+    mean_log = 0.0
     for i in range(dim):
-        vectors[i, DRIFT_SCALE] = curvature(vectors, count, i) + flat
-        mean += math.log(vectors[i, DRIFT_SCALE]) / dim
-    mean = math.exp(-mean)
-    for i in range(dim):
-        vectors[i, DRIFT_SCALE] = (vectors[i, DRIFT_SCALE] * mean) ** 2
-
-
-@inline
-def _rotate(first: Array, second: Array, start: int, stop: int, cos: float, sin: float) -> None:
-    for n in range(start, stop):
-        first[n], second[n] = cos * first[n] + sin * second[n], cos * second[n] - sin * first[n]
-
-
-@inline
-def _blend(first: Array, second: Array, start: int, stop: int, part: float) -> None:
-    for n in range(start, stop):
-        gap = part * (second[n] - first[n])
-        first[n] += gap
-        second[n] -= gap
-
-
-@inline
-def _turn(vectors: Array, i: int, k: int) -> None:
-    dim, first, second = len(vectors), vectors[i], vectors[k]
-    hessian, doubt = entry(HESSIAN, dim, 0), entry(DOUBT, dim, 0)
-    angle = math.atan(2 * first[hessian + k] / (first[hessian + i] - second[hessian + k])) / 2
-    cos, sin = math.cos(angle), math.sin(angle)
-    _rotate(first, second, LEVEL, LEVEL_VAR, cos, sin)
-    _blend(first, second, LEVEL_VAR, SLOPE, sin * sin)
-    _rotate(first, second, SLOPE, SLOPE_VAR, cos, sin)
-    _blend(first, second, SLOPE_VAR, MATRIX_START, sin * sin)
-    _rotate(first, second, MATRIX_START, doubt, cos, sin)
-    _blend(first, second, doubt, doubt + dim, sin * sin)
-    _rotate(first, second, doubt + dim, first.size, cos, sin)
-    for n in range(dim):
-        row = vectors[n]
-        for matrix in (HESSIAN, LEVER, LEVER_TREND):
-            at = entry(matrix, dim, 0)
-            _rotate(row[at + i :], row[at + k :], 0, 1, cos, sin)
-        _blend(row[doubt + i :], row[doubt + k :], 0, 1, sin * sin)
-    first[hessian + k] = second[hessian + i] = 0.0
-
-
-@kernel(STEP)
-def carry_forecast(scalars: Array, vectors: Array) -> None:
-    """Move the forecast to the new point, MOVED away."""
-    count = columns(scalars, vectors)
-    hessian, doubt, lever = entry(HESSIAN, count, 0), entry(DOUBT, count, 0), entry(LEVER, count, 0)
-    for i in range(len(vectors)):
-        row, change, unsure, total = vectors[i], 0.0, 0.0, 0.0
-        for k in range(count):
-            n = k if count > 1 else i
-            moved = vectors[n, MOVED]
-            change += row[hessian + k] * moved
-            unsure += row[doubt + k] * curvature(vectors, count, n) * moved**2
-            row[lever + k] += moved
-            total += row[doubt + k] * curvature(vectors, count, n) * row[lever + k]**2
-        unit = curvature(vectors, count, i) / row[NOISE]
-        row[OFFSET] += row[MOVED]
-        row[DOUBT_ADDED] = total * unit
-        shift_forecast(row, change, 0.0, scalars[TUNE + 22] * unsure * unit)
+        entry = diagonal(at.HESSIAN, count, i)
+        axes[i, at.CURVATURE] = axes[i, entry] = _allowed(scalars, axes[i, entry])
+        mean_log += math.log(axes[i, at.CURVATURE]) / dim
+    typical = math.exp(mean_log)
+    for i in range(dim):  # the minimizer is taken to drift alike in all directions
+        axes[i, at.DRIFT_SCALE] = (axes[i, at.CURVATURE] / typical) ** 2

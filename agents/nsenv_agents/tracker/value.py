@@ -1,97 +1,119 @@
-"""One round of the tracker under value feedback."""
+"""A round of the tracker under value feedback.
+
+A cycle of 2d rounds probes both sides of the estimate along each axis. The differences are one
+noisy gradient, whatever constant is added to the loss, and the rest is as under gradient feedback.
+"""
 
 from __future__ import annotations
 
 import math
 
 from nsenv.benchmark.agent import MOVE
-from nsenv.problems.geometry import *
-from nsenv.problems.kernels import *
-from nsenv_agents.tracker.gradient import *
-from nsenv_agents.tracker import gradient
+from nsenv.options import Array
+from nsenv.problems.geometry import project_with_margin
+from nsenv.problems.kernels import copy, inline, kernel
+from nsenv.problems.streams import Words, uniform
+from nsenv_agents.tracker import layout as at
+from nsenv_agents.tracker.bank import correct, forecast
+from nsenv_agents.tracker.curvature import learn_curvature
+from nsenv_agents.tracker.gradient import admit, bounded, forget
+from nsenv_agents.tracker.layout import add_along_axis, along_axis, entries, point
+from nsenv_agents.tracker.moves import aim, move
+
+# Radii, in inradii. A gradient from probes at the usual radius has the noise variance NOISE.
+USUAL_RADIUS, _NARROWEST, _WIDEST = 0.15, 1e-4, 0.4
+_PROBING_SHARE, _MARGIN_SHARE = 0.6, 0.75  # what each may cost, over what the estimate's error does
+_JUMP_RISE, _WILDEST_RISE, _USUAL_RISE = 1.1, 8.0, 1.6  # in standard deviations of the height
+_HEIGHT_RATE, _HEIGHT_VAR_RATE, _SETTLING_CYCLES = 0.005, 0.02, 6
 
 
 @inline
-def _probe(x, scalars, vectors):
-    axis, side = divmod(int(scalars[PROBE]), 2)
-    copy(scalars[point(ESTIMATE, x.size)], x)
-    sign = 1 - 2 * ((side + int(scalars[ROUND])) % 2)
-    add_along_axis(x, vectors, columns(scalars, vectors), axis, sign * vectors[axis, RADIUS])
+def _probe(x: Array, scalars: Array, axes: Array, stream: Words) -> None:
+    """Which side comes first is random, so that no pattern in time passes for a slope."""
+    i, second = divmod(int(scalars[at.PROBE]), 2)
+    scalars[at.SIDE] = -scalars[at.SIDE] if second else math.copysign(1.0, uniform(stream) - 0.5)
+    copy(scalars[point(at.ESTIMATE, x.size)], x)
+    add_along_axis(x, axes, entries(scalars, axes), i, scalars[at.SIDE] * axes[i, at.RADIUS])
 
 
-@kernel(MOVE)
-def start(x, scalars, vectors, stream, domain, _):
-    start_gradient(x, scalars, vectors, stream, domain, _)
-    copy(x, scalars[point(ESTIMATE, x.size)])
-    scalars[PROBE] = scalars[HEIGHT] = scalars[BASELINE] = scalars[HEIGHT_VAR] = 0
+@inline
+def _weigh_height(scalars: Array, axes: Array) -> None:
+    """Count a rise in the cycle's mean value as evidence of a jump. Slopes show one much later."""
+    cycles, rise = scalars[at.ROUND], scalars[at.HEIGHT] - scalars[at.USUAL_HEIGHT]
+    for i in range(len(axes)):
+        rise -= axes[i, at.CURVATURE] * axes[i, at.RADIUS] ** 2 / (2 * len(axes))
+    if cycles > _SETTLING_CYCLES and scalars[at.HEIGHT_VAR] > 0:
+        sd, jumped = math.sqrt(scalars[at.HEIGHT_VAR]), 0.0
+        for j in range(at.STEADY, at.FILTERS):
+            jumped += scalars[at.WEIGHT + j]
+        odds = math.exp(_JUMP_RISE * (min(rise / sd, _WILDEST_RISE) - _JUMP_RISE / 2))
+        if odds < 1:  # a jump that is believed has been followed, so the value is low again
+            odds += min(jumped, 1.0) * (1 - odds)
+        for j in range(at.STEADY, at.FILTERS):
+            scalars[at.WEIGHT + j] *= odds
+        rise = min(max(rise, -_USUAL_RISE * sd), _USUAL_RISE * sd)
+    scalars[at.USUAL_HEIGHT] += max(1 / cycles, _HEIGHT_RATE) * rise
+    if cycles > 1:
+        rate = max(1 / (cycles - 1), _HEIGHT_VAR_RATE)
+        scalars[at.HEIGHT_VAR] += rate * (rise**2 - scalars[at.HEIGHT_VAR])
+
+
+@inline
+def _choose_radii(x: Array, scalars: Array, axes: Array, count: int) -> float:
+    """Balance the cost of probing against that of the estimate's error. Return the largest radius.
+
+    Probes of radius δ cost λδ²/2 and leave an error that costs C/δ. At the boundary they also cost
+    the slope times the margin that they need.
+    """
+    target, estimate = scalars[point(at.TARGET, x.size)], scalars[point(at.ESTIMATE, x.size)]
+    for k in range(x.size):
+        x[k] = target[k] - estimate[k]
+    error_cost = push = 0.0
     for i in range(x.size):
-        vectors[i, RADIUS] = scalars[TUNE + 40] * scalars[INRADIUS]
-        vectors[i, NOISE_RATIO] = (0.15 / scalars[TUNE + 40]) ** 2
-    _probe(x, scalars, vectors)
-
-
-@inline
-def _weigh_height(scalars, vectors):
-    dim, count = len(vectors), columns(scalars, vectors)
-    height = scalars[HEIGHT]
-    for i in range(dim):
-        height -= curvature(vectors, count, i) * vectors[i, RADIUS] ** 2 / (2 * dim)
-    now = scalars[ROUND]
-    if now <= 1:
-        scalars[BASELINE] = height
-        return
-    rise = height - scalars[BASELINE]
-    if now > 6 and scalars[HEIGHT_VAR] > 0:
-        sd = math.sqrt(scalars[HEIGHT_VAR])
-        rise = min(max(rise, -scalars[TUNE + 48] * sd), scalars[TUNE + 48] * sd) 
-        jumped = 0.0
-        for j in range(STEADY, FILTERS):
-            jumped += scalars[WEIGHT + j]
-        shift = scalars[TUNE + 41]
-        odds = math.exp(shift * min((height - scalars[BASELINE]) / sd, 8.0) - shift * shift / 2)
-        odds = jumped + (1 - jumped) * odds if odds < 1 else odds
-        for j in range(STEADY, FILTERS):
-            scalars[WEIGHT + j] *= odds
-    scalars[BASELINE] += max(1 / now, scalars[TUNE + 42]) * rise
-    scalars[HEIGHT_VAR] += max(1 / (now - 1), scalars[TUNE + 43]) * (rise * rise - scalars[HEIGHT_VAR])
+        row, moved = axes[i], along_axis(x, axes, count, i)
+        error_cost += row[at.SLOPE_VAR] * row[at.NOISE] / (2 * row[at.CURVATURE])
+        push -= (row[at.SLOPE] + row[at.CURVATURE] * moved) * (row[at.OFFSET] + moved)
+    widest = min(_WIDEST, _MARGIN_SHARE * error_cost / push) if push > 0 else _WIDEST
+    largest = 0.0
+    for i in range(x.size):
+        balanced = math.sqrt(2 * _PROBING_SHARE * error_cost / axes[i, at.CURVATURE])
+        radius = max(min(balanced / scalars[at.INRADIUS], widest), _NARROWEST)
+        axes[i, at.RADIUS] = radius * scalars[at.INRADIUS]
+        axes[i, at.NOISE_RATIO] = (USUAL_RADIUS / radius) ** 2
+        largest = max(largest, radius)
+    return largest
 
 
 @kernel(MOVE)
-def update(x, scalars, vectors, stream, domain, value):
-    dim, count = x.size, columns(scalars, vectors)
-    axis, side = divmod(int(scalars[PROBE]), 2)
-    scalars[HEIGHT] += value[0] / (2 * dim)
-    if side == 0:
-        scalars[FIRST_VALUE] = value[0]
-    else:
-        sign = 1 - 2 * (int(scalars[ROUND]) % 2)
-        vectors[axis, SEEN] = sign * (scalars[FIRST_VALUE] - value[0]) / (2 * vectors[axis, RADIUS])
-    scalars[PROBE] += 1
-    if scalars[PROBE] == 2 * dim:
-        _weigh_height(scalars, vectors)
-        scalars[PROBE] = scalars[HEIGHT] = 0
-        estimate, target = scalars[point(ESTIMATE, dim)], scalars[point(TARGET, dim)]
-        if learn(scalars, vectors):
-            aim(estimate, scalars, vectors, domain)
-            cost = push = 0.0
-            for i in range(dim):
-                variance, bend = vectors[i, SLOPE_VAR] * vectors[i, NOISE], curvature(vectors, count, i)
-                cost += variance / (bend + scalars[TUNE + 44] * math.sqrt(variance) / scalars[WIDTH]) / 2
-            for k in range(dim):
-                x[k] = target[k] - estimate[k]
-            for i in range(dim):
-                slope = vectors[i, SLOPE] + curvature(vectors, count, i) * along_axis(x, vectors, count, i)
-                push -= slope * (along_axis(target, vectors, count, i) - along_axis(domain[CENTER:], vectors, count, i))
-            widest = scalars[TUNE + 45]
-            if push > 0:
-                widest = min(widest, scalars[TUNE + 46] * cost / push)
-            margin = 0.0
-            for i in range(dim):
-                share = math.sqrt(scalars[TUNE + 47] * cost / curvature(vectors, count, i)) / scalars[INRADIUS]
-                share = max(min(share, widest), 1e-4)
-                vectors[i, RADIUS] = share * scalars[INRADIUS]
-                vectors[i, NOISE_RATIO] = (0.15 / share) ** 2
-                margin = max(margin, share)
-            project_with_margin(target, domain, margin)
-            move(estimate, scalars, vectors)
-    _probe(x, scalars, vectors)
+def start(x: Array, scalars: Array, axes: Array, stream: Words, domain: Array, _: Array) -> None:
+    forget(scalars[point(at.ESTIMATE, x.size)], scalars, axes, domain)
+    for i in range(x.size):
+        axes[i, at.RADIUS] = USUAL_RADIUS * scalars[at.INRADIUS]
+    _probe(x, scalars, axes, stream)
+
+
+@kernel(MOVE)
+def update(
+    x: Array, scalars: Array, axes: Array, stream: Words, domain: Array, feedback: Array
+) -> None:
+    value, row = bounded(feedback[0]), axes[int(scalars[at.PROBE]) // 2]
+    scalars[at.HEIGHT] += value / (2 * x.size)
+    if scalars[at.PROBE] % 2:
+        difference = scalars[at.SIDE] * (value - scalars[at.FIRST_VALUE])
+        row[at.SEEN] = bounded(difference / (2 * row[at.RADIUS]))
+    scalars[at.FIRST_VALUE] = value
+    scalars[at.PROBE] += 1
+    if scalars[at.PROBE] == 2 * x.size:
+        if admit(scalars, axes):
+            estimate, count = scalars[point(at.ESTIMATE, x.size)], entries(scalars, axes)
+            _weigh_height(scalars, axes)
+            correct(scalars, axes)
+            if scalars[at.LEAST_CURVATURE] < scalars[at.MOST_CURVATURE]:
+                learn_curvature(scalars, axes)
+            forecast(scalars, axes)
+            aim(estimate, scalars, axes, domain)
+            margin = _choose_radii(x, scalars, axes, count)
+            project_with_margin(scalars[point(at.TARGET, x.size)], domain, margin)
+            move(estimate, scalars, axes, count)
+        scalars[at.PROBE] = scalars[at.HEIGHT] = 0.0
+    _probe(x, scalars, axes, stream)
