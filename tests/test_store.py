@@ -17,6 +17,7 @@ import pytest
 
 import nsenv
 from nsenv.benchmark.identity import env_fingerprint, fingerprint
+from nsenv.problems.kernels import FLOAT, kernel
 from nsenv.wrappers import VariationBudget
 
 AGENT = """
@@ -26,6 +27,7 @@ import lab_helpers
 RATE = 0.1
 
 class Base:
+    @np.errstate(all="raise")
     def observe(self, gradient):
         from lab_lazy import FACTOR
         self.x = self.x - RATE * FACTOR * lab_helpers.shrink(gradient)
@@ -132,6 +134,17 @@ def test_weights_options_and_wrappers_are_part_of_the_identity():
     budgets = [VariationBudget(short(), 1e-3, p=p) for p in (1, 2)]
     envs = [short(), short(noise=0.31), short(drift="sine"), *scaled, *budgets]
     assert len({env_fingerprint(env, {}) for env in envs}) == len(envs)
+
+
+def test_a_custom_loss_and_a_kernel_count_by_their_code():
+    def problem(power):
+        loss = nsenv.Loss(lambda x, t: (x**power).sum(), lambda x, t: power * x ** (power - 1))
+        nsenv.register("lab/Power-v0", loss, nsenv.Box(-1, 1, dim=1), np.zeros((3, 1)))
+        return env_fingerprint(gym.make(gym.registry.pop("lab/Power-v0")), {})
+
+    assert problem(2) == problem(2) != problem(4)
+    one, two = kernel(FLOAT())(lambda: 1.0), kernel(FLOAT())(lambda: 2.0)
+    assert fingerprint(one) != fingerprint(two)
 
 
 @pytest.mark.parametrize("env_id", ["nsenv/Spline-v0", "nsenv/Pricing-v0", custom_problem.ID])

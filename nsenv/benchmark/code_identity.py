@@ -15,6 +15,7 @@ from typing import Any
 
 from nsenv.benchmark.catalog import registered
 from nsenv.benchmark.copies import OWN_PACKAGES, is_users
+from nsenv.problems.kernels import Kernel
 
 _CODE_FIELDS = (
     *("co_code", "co_consts", "co_names", "co_varnames", "co_exceptiontable"),
@@ -31,7 +32,8 @@ def code_parts(value: Any) -> list[Any] | None:
     if isinstance(value, types.FunctionType):
         return _function_parts(value)
     if isinstance(value, type):
-        if not is_users(sys.modules.get(value.__module__)):
+        is_made = value.__module__ in ("abc", "types") and value.__name__ not in dir(types)
+        if not is_made and not is_users(sys.modules.get(value.__module__)):
             return [value.__qualname__, _module_version(value.__module__)]
         members = vars(value).items()
         kept = [(name, part) for name, part in members if _matters(name, part)]
@@ -44,6 +46,8 @@ def code_parts(value: Any) -> list[Any] | None:
         return [value.func]
     if isinstance(value, staticmethod | classmethod):
         return [value.__func__]
+    if isinstance(value, Kernel):  # it pickles as its name
+        return [value.function]
     is_caching = type(value).__module__.startswith(("numba.", "functools", "jax"))
     if is_caching and hasattr(value, "__wrapped__"):
         return [type(value), value.__wrapped__]
@@ -59,7 +63,7 @@ def _function_parts(function: types.FunctionType) -> list[Any]:
     cells = [cell.cell_contents for cell in function.__closure__ or () if cell != types.CellType()]
     bound = [function.__defaults__, function.__kwdefaults__, cells]
     if not is_users(sys.modules.get(module)):
-        is_made = "<" in function.__qualname__
+        is_made = cells or "<" in function.__qualname__  # a decorator's closure holds users' code
         made = [function.__code__, *bound] if is_made else []
         return [function.__qualname__, _module_version(module), *made]
     steps = list(_instructions(function.__code__))

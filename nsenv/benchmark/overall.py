@@ -95,6 +95,10 @@ class Overall:
         if not self.references:
             self.agents = []
 
+    @property
+    def _fewest_units(self) -> int:
+        return min(_units(self._samples[pair]) for pair in self.references.items())
+
     def scores(self, agent: str, draw: Draw = None) -> list[Array]:
         tables = []
         for env, reference in self.references.items():
@@ -129,9 +133,8 @@ class Overall:
             found = self._estimate(
                 _mean, lambda draw, a=one, b=other: self._wins(a, b, draw), [pairs, pairs.T]
             )
-            # The bootstrap alone has no width when one agent wins every run.
-            runs = sum(len(self._samples[env, one].seeds) for env in self.references)
-            share = runs / (runs + ndtri((1 + LEVEL) / 2) ** 2)  # Wilson's bound for that case
+            # The bootstrap has no width when one agent always wins. This is Wilson's bound then.
+            share = self._fewest_units / (self._fewest_units + ndtri((1 + LEVEL) / 2) ** 2)
             value = found.value
             low, high = np.clip([found.low, found.high], [0, 1 - share], [share, 1])
             low, high = np.minimum(low, value), np.maximum(high, value)
@@ -165,8 +168,7 @@ class Overall:
         """Bootstrap within each env. A row of a group lists one training seed's replicates."""
         actual = tables(None)
         value = float(statistic(actual)[0])
-        units = min(_units(self._samples[pair]) for pair in self.references.items())
-        if units < MIN_UNITS:
+        if (units := self._fewest_units) < MIN_UNITS:
             return Estimate(value, math.nan, math.nan)
         step = max(_NUMBERS_AT_ONCE // sum(table.size for table in actual), 1)
         chunks = [range(_RESAMPLES)[start : start + step] for start in range(0, _RESAMPLES, step)]

@@ -79,7 +79,7 @@ def env_tables(results: Results) -> list[Table]:
             "notes": [_remarks(row, len(results.envs[env]["seeds"])) for row in rows.itertuples()],
         }
         used = {name: cells for name, cells in columns.items() if set(cells) - {NOTHING, ""}}
-        if used.get("loss") == used.get("regret"):  # every minimum is 0
+        if used.get("loss") == used.get("regret") and "static regret" not in used:
             used.pop("loss", None)
         tables.append(Table(env, used, _env_notes(results, env)))
     return tables
