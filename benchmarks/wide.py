@@ -1,4 +1,4 @@
-"""Time every part on small and large inputs, on one core: `python benchmarks/wide.py [section…]`."""
+"""Time every part on small and large inputs: `python benchmarks/wide.py [section…]`."""
 
 import resource
 import subprocess

@@ -36,7 +36,7 @@ def variants(dim, horizon=4):
     yield "pricing", "nsenv/Pricing-v0", fast
     yield "pricing-band", "nsenv/Pricing-v0", {**fast, "band": 0.4}
     yield "newsvendor", "nsenv/Newsvendor-v0", fast
-    yield "newsvendor-outside", "nsenv/Newsvendor-v0", {"drift": np.abs(outside)}
+    yield "newsvendor-outside", "nsenv/Newsvendor-v0", {"drift": np.abs(outside), "bounds": (0, 1)}
     yield "portfolio", "nsenv/Portfolio-v0", {"drift": outside / 3}
     for loss in ("squared", "logistic", "huber"):
         rows = {"data": table(dim, horizon), "columns": list(map(str, range(dim))), "target": "y"}

@@ -142,3 +142,14 @@ def test_informed_agents_get_the_declared_budget_or_the_measured_variation():
 def test_misused_wrappers_name_the_cause(wrap, cause):
     with pytest.raises(nsenv.UsageError, match=cause):
         wrap(gym.make("nsenv/Quadratic-v0"))
+
+
+@pytest.mark.parametrize("make", [gym.make, gym.make_vec])
+def test_an_env_forgets_the_budget_once_it_is_used_without_it(make):
+    env = make("nsenv/Newsvendor-v0", drift=[[10.0], [50.0]])
+    wrapper = VariationBudget if make is gym.make else vector.VariationBudget
+    losses = []
+    for stack in (env, wrapper(env, 1.0), env):
+        stack.reset(seed=0)
+        losses.append(-np.sum(stack.step(np.zeros(env.action_space.shape))[1]))
+    assert losses[0] == losses[2] == 30 < losses[1]

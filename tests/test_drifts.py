@@ -123,6 +123,7 @@ def test_a_function_gets_a_seeded_generator():
         ("wander", "choose from: constant, walk"),
         ({"kind": "walk", "speed": 1}, "its options are: step"),
         ({"kind": "walk", "step": -1}, "negative"),
+        ({"kind": "constant", "start": 50}, "outside θ's box"),
         ({"kind": "ou", "rho": 1}, "below 1"),
         ({"kind": "switch", "period": 5, "rate": 0.1}, "only one of"),
         ({"kind": "switch", "at": [1000]}, "beyond the horizon"),

@@ -162,6 +162,18 @@ def test_frames_show_the_episode_moving(env_id, dim):
     assert (before[40:] != env.render()[40:]).any()  # below the title
 
 
+def test_human_mode_draws_each_step_in_a_window_that_close_removes():
+    from matplotlib import pyplot
+
+    env = gym.make(IDS[0], render_mode="human")
+    env.reset(seed=0)
+    run(env, 2)
+    assert pyplot.gca().get_title() == "round 2 of 1000"
+    windows = len(pyplot.get_fignums())
+    env.close()
+    assert len(pyplot.get_fignums()) == windows - 1
+
+
 def test_the_other_rewards():
     env = DynamicRegret(gym.make("nsenv/Pricing-v0", reward="regret"))
     env.reset(seed=0)

@@ -93,6 +93,13 @@ def test_variation_rises_with_p_and_q_and_is_zero_without_drift(env_id):
         assert [still.variation(p, p) for p in orders] == [0] * 6
 
 
+def test_a_large_p_is_right_or_refused():
+    plane = episode("nsenv/Quadratic-v0", horizon=9)
+    assert 0.98 < plane.variation(1000) / plane.variation(math.inf) < 1
+    with pytest.raises(nsenv.UsageError, match="too few sample points"):
+        episode("nsenv/Quadratic-v0", dim=50, horizon=9).variation(1000)
+
+
 def test_exponents_below_one_are_refused():
     with pytest.raises(nsenv.UsageError, match=r"p must be .* \[1, inf\]"):
         episode("nsenv/Quadratic-v0").variation(0.5)

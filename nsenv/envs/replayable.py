@@ -61,7 +61,9 @@ def newsvendor(
     """Overage and underage cost of an order against demand: convex, not smooth."""
     if reading.get("data") is None:
         drift = _synthetic_drift(drift, **reading)
-        domain = _box((0, 1) if bounds is None else bounds, settle_dim(dim, drift, 1))
+        dim = settle_dim(dim, drift, 1)
+        largest = np.maximum(drift.values.max(axis=0), 1) if isinstance(drift, Table) else 1
+        domain = _box((0, largest) if bounds is None else bounds, dim)
         return Problem.drifting(Newsvendor(domain, overage, underage), drift, horizon, noise=0.3)
     table = _read(drift, horizon, reading)
     table.require(table.values >= 0, "demand cannot be negative")

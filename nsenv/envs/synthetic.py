@@ -37,7 +37,9 @@ def settle_dim(dim: Any, drift: Drift | None, default: int) -> int:
 def _make_domain(spec: Any, dim: int | None, drift: Drift) -> Domain:
     size = settle_dim(dim, drift, 2)
     if not isinstance(spec, Domain):
-        has_vector = isinstance(spec, Mapping) and any(np.ndim(v) for v in spec.values())
+        has_vector = isinstance(spec, Mapping) and any(
+            np.iterable(value) for key, value in spec.items() if key != "kind"
+        )
         sized = {} if has_vector else {"dim": size}
         kinds: dict[str, Any] = {
             "box": partial(Box, **sized),

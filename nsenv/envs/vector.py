@@ -152,6 +152,8 @@ class DriftVectorEnv(Mutable, VectorEnv[Array, Any, Any]):
         keys = [episode_key(seed[i]) for i in seeded]
         self._keys[chosen, 2] += 1
         self._keys[seeded] = np.array(keys, np.uint64).reshape(-1, 3)
+        if len(chosen) == self.num_envs:
+            self._shared = None  # a budget's rewrite lasts only while some env is still on it
         self._begin(chosen)
         self._ended = np.setdiff1d(self._ended, chosen) if self._ended.size else _NONE
         return self._feedback.copy(), {}

@@ -17,7 +17,7 @@ from nsenv.problems.signatures import DISTANCES, LOSS
 # Consecutive nodes come from this many independent Sobol sequences, whose spread gives the error.
 _REPLICATES = 8
 FIRST_NODES = 1024
-_FIRST_SUP_NODES = 128
+_FIRST_SUP_NODES, _FEW_POINTS = 128, 8
 _GOOD_ERROR, _FAIR_ERROR, _FAIR_NODES, _WORST_ERROR = 0.0025, 0.01, 8192, 0.03
 
 
@@ -50,12 +50,13 @@ def sup_nodes(domain: Domain) -> Array:
 def settled_norm(differences: Array, nodes: Array, p: float) -> float:
     """Return the L_p norm of these first samples, or −1 if it takes more, or NaN if all fail."""
     count, last = differences.size, differences.size == len(nodes)
-    largest = 0.0
+    largest = heaviest = 0.0
     for i in range(count):
-        largest = max(largest, abs(differences[i]))
+        if abs(differences[i]) > largest:
+            largest, heaviest = abs(differences[i]), nodes[i, -1]
     if largest == 0:
         return 0.0 if last else -1.0
-    total = squares = 0.0
+    total, squares, least, most = 0.0, 0.0, math.inf, 0.0
     whole_power = int(p) if p == int(p) and p < 64 else 0
     for replicate in range(_REPLICATES):
         part = 0.0
@@ -65,7 +66,10 @@ def settled_norm(differences: Array, nodes: Array, p: float) -> float:
             part += nodes[i, -1] * power
         total += part
         squares += part * part
+        least, most = min(least, part), max(most, part)
     error = math.sqrt(max(_REPLICATES * squares / total**2 - 1, 0.0) / (_REPLICATES - 1)) / p
+    if total < _FEW_POINTS * heaviest:  # a handful of points carry the sum, and it is biased low
+        error = max(error, 1 - (least / most) ** (1 / p))
     allowed = _WORST_ERROR if last else _FAIR_ERROR if count >= _FAIR_NODES else _GOOD_ERROR
     if error <= allowed:
         return float(largest * (total / count) ** (1 / p))

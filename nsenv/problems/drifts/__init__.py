@@ -119,4 +119,8 @@ def make_drift(spec: Any) -> Drift:
         return Generated(spec)
     if isinstance(spec, list | tuple) and any(isinstance(p, str | Mapping | Drift) for p in spec):
         return Sum(spec)
+    if not np.iterable(spec):
+        raise UsageError(
+            f"a drift is an array, a function or one of: {', '.join(DRIFTS)}; not {spec!r}"
+        )
     return Table(spec)

@@ -53,8 +53,11 @@ class Drift(ABC):
             paths[:, 1:] = moves
             np.cumsum(paths, axis=1, out=paths)
         if self.start is not None:
+            start = vector("the drift's start", self.start, paths.shape[2])
+            if self.reflects and box is not None and not box.contains(start):
+                raise UsageError(f"the drift's start {self.start} lies outside θ's box, {box}")
             paths -= paths[:, :1].copy()
-            paths += vector("the drift's start", self.start, paths.shape[2])
+            paths += start
         return paths
 
     def _moving_rounds(self, horizon: int) -> Any:

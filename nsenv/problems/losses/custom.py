@@ -6,7 +6,7 @@ import math
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numba
@@ -96,6 +96,12 @@ def evaluator(value: Any, gradient_of: Any) -> Callable[[Array, Array, Array, Ar
     return evaluate
 
 
+@lru_cache(maxsize=32)
+def _compiled(value: Any, gradient: Any) -> Kernel:
+    """Copies of an env hold the same numba functions, and share one compilation."""
+    return Kernel(evaluator(value, gradient), EVALUATE, cached=False)
+
+
 def _evaluate_in_python(x: Array, theta: Array, constants: Array, gradient: Array) -> float:
     try:
         return _LIVE[int(constants[0])].in_python(x, theta, constants, gradient)
@@ -146,7 +152,7 @@ class CustomLoss(Portable, LossFamily):
     def evaluate(self) -> Kernel:
         value, gradient = self.loss.value, self.loss.gradient
         if is_jitted(value) and (gradient is None or is_jitted(gradient)):
-            return Kernel(self.in_python, EVALUATE, cached=False)
+            return _compiled(value, gradient)
         return _call_python
 
     def gradient_bound(self, low: Array, high: Array) -> float | None:
