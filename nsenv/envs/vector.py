@@ -1,10 +1,10 @@
-"""The native vector env behind `gym.make_vec`: every env steps in one compiled call."""
+"""The native vector env behind `gym.make_vec`: seeds, autoresets and infos."""
 
 from __future__ import annotations
 
 import secrets
 from collections import deque
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,71 +13,19 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from nsenv.envs.actions import checked_actions, not_finite
+from nsenv.envs.batch import EpisodeBatch
 from nsenv.envs.single import TRAIL_LENGTH, EpisodeOver
 from nsenv.envs.task import METADATA, Task
 from nsenv.options import Array, UsageError, choice, whole
 from nsenv.problems.budget import Budget
 from nsenv.problems.facts import Facts
-from nsenv.problems.kernels import (
-    CUBE,
-    INT,
-    MATRIX,
-    OUT_BOOLS,
-    OUT_INTS,
-    OUT_MATRIX,
-    OUT_VECTOR,
-    STREAMS,
-    bundle_of,
-    bundler,
-    copy,
-    fill,
-    inline,
-    kernel,
-)
 from nsenv.problems.portable import Mutable
-from nsenv.problems.rounds import ROUND_ARGUMENTS, is_finite, play_round
 from nsenv.problems.sequence import FunctionSequence
-from nsenv.problems.streams import Purpose, Streams, episode_key
+from nsenv.problems.streams import episode_key
 
 Mask = NDArray[np.bool_]
 Infos = dict[str, Any]
-_DRAW_SIZE = 2**16  # numbers drawn at once: few enough to stay in the processor's cache
 _NONE = np.empty(0, np.intp)
-_BATCH = bundle_of(*ROUND_ARGUMENTS, CUBE, STREAMS, OUT_INTS, OUT_MATRIX, OUT_MATRIX)
-_bundle = bundler(_BATCH)
-
-
-@inline
-def _step_all(evaluate: Any, batch: Any, actions: Array, results: Any) -> int:
-    _, constants, domain, noise, gives_gradient, theta, streams, rounds, points, latest = batch
-    feedback, rewards, truncated = results
-    horizon, ended = theta.shape[1], 0
-    for i in range(len(rounds)):
-        if rounds[i] == horizon:  # this step is its reset
-            fill(feedback[i], 0.0)
-            rewards[i], truncated[i] = 0.0, False
-            continue
-        row = theta[min(i, len(theta) - 1), rounds[i]]
-        rewards[i] = -play_round(
-            evaluate, constants, domain, noise, gives_gradient, row, streams[i], actions[i],
-            points[i], feedback[i],
-        )  # fmt: skip
-        copy(feedback[i], latest[i])
-        rounds[i] += 1
-        truncated[i] = rounds[i] == horizon
-        ended += truncated[i]
-    return ended
-
-
-@kernel(INT(_BATCH, MATRIX, OUT_MATRIX, OUT_VECTOR, OUT_BOOLS), allocates=True)
-def _step(batch: Any, actions: Array, feedback: Array, rewards: Array, truncated: Mask) -> int:
-    """Return how many episodes ended, or −1 − i if env i has a bad action and nothing moved."""
-    theta, _, rounds = batch.values[5:8]
-    if not is_finite(actions.reshape(actions.size)):
-        for i in range(len(rounds)):
-            if rounds[i] < theta.shape[1] and not is_finite(actions[i]):
-                return -1 - i
-    return _step_all(batch.values[0].call, batch.values, actions, (feedback, rewards, truncated))
 
 
 class DriftVectorEnv(Mutable, VectorEnv[Array, Any, Any]):
@@ -107,8 +55,7 @@ class DriftVectorEnv(Mutable, VectorEnv[Array, Any, Any]):
         self.action_space = batch_space(self.single_action_space, count)
         self.observation_space = batch_space(self.single_observation_space, count)
 
-        self.rounds = np.full(count, task.horizon)
-        self.points = np.tile(task.domain.center, (count, 1))
+        self._batch = EpisodeBatch(task, count)
         self.fresh = _NONE
         #: Each env's regret in the last step, 0 where that was a reset. See `track_regret`.
         self.regrets = np.zeros(count)
@@ -116,16 +63,18 @@ class DriftVectorEnv(Mutable, VectorEnv[Array, Any, Any]):
         self._keys = np.zeros((count, 3), np.uint64)
         self._keys[:, 0] = np.arange(count)
         self._keys[:, 1] = secrets.randbits(64)
-        self._streams = np.zeros((count, 4), np.uint64)
-        self._theta = np.empty((0, 0, 0))  # one table for each env, or one that all share
-        self._minima = np.empty((0, 0))
-        self._unscored = np.zeros(count, dtype=bool)
         self._started, self._playable = np.zeros(count, dtype=bool), np.zeros(count, dtype=bool)
         self._is_playable = False
         self._ended = _NONE
-        self._shared: FunctionSequence | None = None
-        self._feedback = np.zeros((count, task.feedback_size))  # a masked reset returns it again
         self._trail: deque[Array] = deque(maxlen=TRAIL_LENGTH)
+
+    @property
+    def rounds(self) -> NDArray[np.int64]:
+        return self._batch.rounds
+
+    @property
+    def points(self) -> Array:
+        return self._batch.points
 
     @property
     def facts(self) -> Facts:
@@ -136,7 +85,7 @@ class DriftVectorEnv(Mutable, VectorEnv[Array, Any, Any]):
         """Return one env's ground truth: for analysis, never for agents."""
         if not self._started[index]:
             raise EpisodeOver("there is no episode yet: call reset() first")
-        return self._shared or FunctionSequence(self.task.loss, self._theta[index].copy())
+        return self._batch.sequence(index)
 
     def track_regret(self) -> None:
         """Keep `regrets` up to date from now on, which takes every round's minimum."""
@@ -153,10 +102,10 @@ class DriftVectorEnv(Mutable, VectorEnv[Array, Any, Any]):
         self._keys[chosen, 2] += 1
         self._keys[seeded] = np.array(keys, np.uint64).reshape(-1, 3)
         if len(chosen) == self.num_envs:
-            self._shared = None  # a budget's rewrite lasts only while some env is still on it
+            self._batch.forget_budget()
         self._begin(chosen)
         self._ended = np.setdiff1d(self._ended, chosen) if self._ended.size else _NONE
-        return self._feedback.copy(), {}
+        return self._batch.feedback.copy(), {}
 
     def _chosen(self, options: Infos | None) -> NDArray[np.intp]:
         if options is None or "reset_mask" not in options:
@@ -167,21 +116,9 @@ class DriftVectorEnv(Mutable, VectorEnv[Array, Any, Any]):
         return np.flatnonzero(mask)
 
     def _begin(self, chosen: NDArray[np.intp]) -> None:
-        problem, horizon = self.task.problem, self.task.horizon
         self._allow_steps(chosen, False)
-        if problem.is_fixed:
-            self._share(self._shared or problem.fixed_sequence)
-        else:
-            chunk = max(1, _DRAW_SIZE // (horizon * self.task.domain.dim))
-            for first in range(0, len(chosen), chunk):
-                some = chosen[first : first + chunk]
-                paths = problem.draw(self._keys[some])
-                if not self._theta.size:
-                    self._theta = np.empty((self.num_envs, *paths.shape[1:]))
-                self._theta[some] = paths
-        self._streams[chosen] = Streams.from_keys(self._keys[chosen], Purpose.NOISE).states
-        self.rounds[chosen] = self._feedback[chosen] = 0
-        self._started[chosen] = self._unscored[chosen] = True
+        self._batch.begin(chosen, self._keys[chosen])
+        self._started[chosen] = True
         self.fresh = chosen
         self._allow_steps(chosen, True)
 
@@ -190,44 +127,30 @@ class DriftVectorEnv(Mutable, VectorEnv[Array, Any, Any]):
         self._playable[chosen] = allowed
         self._is_playable = bool(self._playable.all())
 
-    def _share(self, sequence: Any) -> None:
-        self._shared, self._theta = sequence, sequence.theta[None]
-        vars(self).pop("_play", None)
-
     def impose(self, budget: Budget) -> Array:
         """Fit the `fresh` episodes to a budget. Return each env's spent variation, else 0."""
-        spent = np.zeros(self.num_envs)
         self._allow_steps(self.fresh, False)
-        if (fixed := self.task.problem.fixed_sequence) is not None:
-            self._share(fitted := budget.fit(fixed))
-            spent[self.fresh] = budget.spent(fitted)
-        else:
-            for i in self.fresh.tolist():
-                fitted = budget.fit(self.sequence(i))
-                self._theta[i], spent[i] = fitted.theta, budget.spent(fitted)
+        spent = self._batch.impose(self.fresh, budget)
         self._allow_steps(self.fresh, True)
         return spent
-
-    @cached_property
-    def _play(self) -> Any:
-        state = self._theta, self._streams, self.rounds, self.points, self._feedback
-        return partial(_step.unchecked, _bundle.unchecked((*self.task.round_arguments, *state)))
 
     def step(self, actions: Any) -> tuple[Array, Array, Mask, Mask, Infos]:
         if not self._is_playable:
             raise EpisodeOver("there is no episode: call reset() before step()")
-        waiting, count = self._ended, self.num_envs
+        waiting, count, batch = self._ended, self.num_envs, self._batch
         if waiting.size and self.autoreset_mode is AutoresetMode.DISABLED:
             raise EpisodeOver(f"envs {waiting.tolist()} have ended: reset them with a reset_mask")
-        actions = checked_actions(actions, self.points.shape)
-        feedback, rewards = np.empty(self._feedback.shape), np.empty(count)
+        actions = checked_actions(actions, batch.points.shape)
+        feedback, rewards = np.empty(batch.feedback.shape), np.empty(count)
         truncated = np.empty(count, bool)
-        ended = self._play(actions, feedback, rewards, truncated)
+        ended = batch.play(actions, feedback, rewards, truncated)
         if ended < 0:
             raise not_finite(actions[-1 - ended], f" of env {-1 - ended}")
         self.fresh, infos = _NONE, {}
         if self._tracks_regret:
-            self._score(rewards, waiting)
+            self.regrets = -rewards - batch.last_minima()
+            if waiting.size:
+                self.regrets[waiting] = 0.0
         if self.task.reward != "loss":
             rewards = -(self.regrets if self.task.reward == "regret" else feedback[:, 0])
         if self.render_mode is not None:
@@ -237,23 +160,6 @@ class DriftVectorEnv(Mutable, VectorEnv[Array, Any, Any]):
         if self.render_mode == "human":
             self.render()
         return feedback, rewards, np.zeros(count, bool), truncated, infos
-
-    def _score(self, rewards: Array, waiting: NDArray[np.intp]) -> None:
-        if self._shared is not None:
-            minima = self._shared.minima[self.rounds - 1]
-        else:
-            if not self._minima.size:
-                self._minima = np.empty(self._theta.shape[:2])
-            for i in self._unscored.nonzero()[0]:
-                self._minima[i], self._unscored[i] = self.task.loss.minima(self._theta[i]), False
-            minima = self._minima.take(self._row_ends + self.rounds)
-        self.regrets = -rewards - minima
-        if waiting.size:
-            self.regrets[waiting] = 0.0
-
-    @cached_property
-    def _row_ends(self) -> NDArray[np.intp]:
-        return np.arange(self.num_envs) * self.task.horizon - 1
 
     def _autoreset(self, waiting: NDArray[np.intp], truncated: Mask, feedback: Array) -> Infos:
         self._ended, infos = np.flatnonzero(truncated), {}

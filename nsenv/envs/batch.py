@@ -1,0 +1,141 @@
+"""Many episodes of one task, held in arrays and played in one compiled call."""
+
+from __future__ import annotations
+
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nsenv.envs.task import Task
+from nsenv.options import Array
+from nsenv.problems.budget import Budget
+from nsenv.problems.kernels import (
+    CUBE,
+    INT,
+    MATRIX,
+    OUT_BOOLS,
+    OUT_INTS,
+    OUT_MATRIX,
+    OUT_VECTOR,
+    STREAMS,
+    bundle_of,
+    bundler,
+    copy,
+    fill,
+    inline,
+    kernel,
+)
+from nsenv.problems.portable import Mutable
+from nsenv.problems.rounds import ROUND_ARGUMENTS, is_finite, play_round
+from nsenv.problems.sequence import FunctionSequence
+from nsenv.problems.streams import Purpose, Streams, Words
+
+_DRAW_SIZE = 2**16  # numbers drawn at once: few enough to stay in the processor's cache
+_BATCH = bundle_of(*ROUND_ARGUMENTS, CUBE, STREAMS, OUT_INTS, OUT_MATRIX, OUT_MATRIX)
+_bundle = bundler(_BATCH)
+
+
+@inline
+def _step_all(evaluate: Any, batch: Any, actions: Array, results: Any) -> int:
+    _, constants, domain, noise, gives_gradient, theta, streams, rounds, points, latest = batch
+    feedback, rewards, truncated = results
+    horizon, ended = theta.shape[1], 0
+    for i in range(len(rounds)):
+        if rounds[i] == horizon:  # this step is its reset
+            fill(feedback[i], 0.0)
+            rewards[i], truncated[i] = 0.0, False
+            continue
+        row = theta[min(i, len(theta) - 1), rounds[i]]
+        rewards[i] = -play_round(
+            evaluate, constants, domain, noise, gives_gradient, row, streams[i], actions[i],
+            points[i], feedback[i],
+        )  # fmt: skip
+        copy(feedback[i], latest[i])
+        rounds[i] += 1
+        truncated[i] = rounds[i] == horizon
+        ended += truncated[i]
+    return ended
+
+
+@kernel(INT(_BATCH, MATRIX, OUT_MATRIX, OUT_VECTOR, OUT_BOOLS), allocates=True)
+def _step(batch: Any, actions: Array, feedback: Array, rewards: Array, truncated: Any) -> int:
+    """Return how many episodes ended, or −1 − i if env i has a bad action and nothing moved."""
+    theta, _, rounds = batch.values[5:8]
+    if not is_finite(actions.reshape(actions.size)):
+        for i in range(len(rounds)):
+            if rounds[i] < theta.shape[1] and not is_finite(actions[i]):
+                return -1 - i
+    return _step_all(batch.values[0].call, batch.values, actions, (feedback, rewards, truncated))
+
+
+class EpisodeBatch(Mutable):
+    """`rounds` counts each episode's rounds; `points` and `feedback` are those of its last one."""
+
+    def __init__(self, task: Task, count: int) -> None:
+        self._task = task
+        self.rounds = np.full(count, task.horizon)
+        self.points = np.tile(task.domain.center, (count, 1))
+        self.feedback = np.zeros((count, task.feedback_size))
+        self._streams = np.zeros((count, 4), np.uint64)
+        self._theta = np.empty((0, 0, 0))  # one table for each episode, or one that all share
+        self._shared: FunctionSequence | None = None
+        self._minima = np.empty((0, 0))
+        self._unscored = np.zeros(count, dtype=bool)
+        self._row_ends = np.arange(count) * task.horizon - 1
+
+    @cached_property
+    def play(self) -> Any:
+        """`play(actions, feedback, rewards, truncated)` is `_step` on this batch."""
+        state = self._theta, self._streams, self.rounds, self.points, self.feedback
+        return partial(_step.unchecked, _bundle.unchecked((*self._task.round_arguments, *state)))
+
+    def sequence(self, index: int) -> FunctionSequence:
+        return self._shared or FunctionSequence(self._task.loss, self._theta[index].copy())
+
+    def begin(self, chosen: NDArray[np.intp], keys: Words) -> None:
+        """Replace the chosen episodes by those that the keys name."""
+        problem = self._task.problem
+        if problem.fixed_sequence is not None:
+            self._share(self._shared or problem.fixed_sequence)
+        else:
+            chunk = max(1, _DRAW_SIZE // (problem.horizon * self._task.domain.dim))
+            for first in range(0, len(chosen), chunk):
+                paths = problem.draw(keys[first : first + chunk])
+                if not self._theta.size:
+                    self._theta = np.empty((len(self.rounds), *paths.shape[1:]))
+                self._theta[chosen[first : first + chunk]] = paths
+        self._streams[chosen] = Streams.from_keys(keys, Purpose.NOISE).states
+        self.rounds[chosen] = self.feedback[chosen] = 0
+        self._unscored[chosen] = True
+
+    def impose(self, chosen: NDArray[np.intp], budget: Budget) -> Array:
+        """Fit the chosen episodes to a budget. Return each one's spent variation, else 0."""
+        spent = np.zeros(len(self.rounds))
+        if (fixed := self._task.problem.fixed_sequence) is not None:
+            self._share(fitted := budget.fit(fixed))
+            spent[chosen] = budget.spent(fitted)
+            return spent
+        for i in chosen.tolist():
+            fitted = budget.fit(self.sequence(i))
+            self._theta[i], spent[i] = fitted.theta, budget.spent(fitted)
+        return spent
+
+    def forget_budget(self) -> None:
+        """Go back to the fixed table, which a budget rewrites for all episodes at once."""
+        self._shared = None
+
+    def _share(self, sequence: FunctionSequence) -> None:
+        self._shared, self._theta = sequence, sequence.theta[None]
+        vars(self).pop("play", None)
+
+    def last_minima(self) -> Array:
+        """Return the minimum of the round that each episode played last."""
+        if self._shared is not None:
+            return self._shared.minima[self.rounds - 1]
+        if not self._minima.size:
+            self._minima = np.empty(self._theta.shape[:2])
+        for i in self._unscored.nonzero()[0]:
+            self._minima[i], self._unscored[i] = self._task.loss.minima(self._theta[i]), False
+        return np.asarray(self._minima.take(self._row_ends + self.rounds))
