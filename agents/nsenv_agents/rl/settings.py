@@ -34,7 +34,8 @@ def _behavior(env: Env) -> str:
     """Digest one episode's losses and first rounds. A name misses an edited table or function."""
     env.reset(seed=FIRST_HELD_OUT_SEED)
     env.action_space.seed(0)
-    digest = hashlib.sha256(drift_env(env, "train").sequence.theta.tobytes())
+    # In float32, so that another machine's last bits do not count as another task.
+    digest = hashlib.sha256(drift_env(env, "train").sequence.theta.astype(np.float32).tobytes())
     for _ in range(_SAMPLED_ROUNDS):
         observation, reward, terminated, truncated, _ = env.step(env.action_space.sample())
         seen: Any = gym.spaces.flatten(env.observation_space, observation)
