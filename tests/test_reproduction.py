@@ -44,6 +44,7 @@ def test_the_command_writes_what_it_prints(tmp_path, capsys):
         np.testing.assert_allclose(table["measured"], table["theory"], atol=tolerance)
         assert all(f"{value:.3f}" in printed for value in table["measured"])
         assert (tmp_path / "new" / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+    assert "4 of 4 are within 0.05 of the theory" in printed
     assert table.set_index("setting")["measured"]["bursty, q = ∞"] == pytest.approx(100)
     assert [convex.theory(p) for p in (1, 2, np.inf)] == pytest.approx([1 / 4, 2 / 7, 1 / 3])
 

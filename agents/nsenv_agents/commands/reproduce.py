@@ -1,6 +1,5 @@
 """`nsenv reproduce`."""
 
-import math
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,7 @@ import typer
 
 
 def _number(value: float) -> str:
-    return "" if math.isnan(value) else f"{value:.3f}"
+    return f"{value:,.0f}" if value >= 500 else f"{value:.3f}"
 
 
 def reproduce(
@@ -31,14 +30,14 @@ def reproduce(
 
     console = Console(markup=False, highlight=False)
     for name, findings in run(out, quick, jobs, only or ()).items():
-        numbers = ("measured", "95% interval", "theory")
-        columns = [Column(header, justify="right", no_wrap=True) for header in numbers]
-        title = EXPERIMENTS[name].title
-        table = Table("setting", *columns, "note", title=title, box=box.SIMPLE_HEAD)
-        for row in findings:
-            interval = "" if math.isnan(row.low) else f"{row.low:.3f} to {row.high:.3f}"
-            table.add_row(
-                row.setting, _number(row.measured), interval, _number(row.theory), row.note
-            )
+        experiment, cells = EXPERIMENTS[name], findings.set_index("setting").map(_number)
+        if "low" in cells:
+            cells.insert(1, "95% interval", cells.pop("low") + " to " + cells.pop("high"))
+        columns = [Column(header, justify="right") for header in cells]
+        table = Table("setting", *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for row in cells.itertuples():
+            table.add_row(*row)
+        console.print(experiment.title, style="bold")
         console.print(table)
+        console.print(experiment.legend, experiment.verdict(findings), end="\n\n")
     console.print(f"Figures and tables are in {out}", soft_wrap=True)

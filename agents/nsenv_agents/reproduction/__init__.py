@@ -7,7 +7,6 @@ findings and a figure.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 import joblib
@@ -18,7 +17,6 @@ from rich.progress import track
 from nsenv.options import UsageError, choice, whole
 from nsenv_agents.reproduction.bursts import BURSTS
 from nsenv_agents.reproduction.convex import CONVEX
-from nsenv_agents.reproduction.experiment import Finding
 from nsenv_agents.reproduction.exponents import EXPONENTS
 from nsenv_agents.reproduction.rules import RULES
 
@@ -28,7 +26,7 @@ _DPI = 110
 
 def run(
     out: Path, quick: bool = False, jobs: int = 1, only: Sequence[str] = ()
-) -> dict[str, list[Finding]]:
+) -> dict[str, pd.DataFrame]:
     """Return the findings by experiment, and write NAME.png, NAME.csv and NAME-runs.csv."""
     names = dict.fromkeys(choice("experiment", name, EXPERIMENTS) for name in only or EXPERIMENTS)
     parallel = joblib.Parallel(whole("jobs", jobs), return_as="generator")
@@ -44,7 +42,7 @@ def run(
         shown = track(done, name, len(work), console=Console(stderr=True), transient=True)
         runs = pd.DataFrame([row for rows in shown for row in rows])
         runs.to_csv(out / f"{name}-runs.csv", index=False)
-        findings[name] = experiment.findings(runs)
-        pd.DataFrame(map(asdict, findings[name])).to_csv(out / f"{name}.csv", index=False)
+        findings[name] = experiment.table(runs)
+        findings[name].to_csv(out / f"{name}.csv", index=False)
         experiment.figure(runs).savefig(out / f"{name}.png", dpi=_DPI)
     return findings

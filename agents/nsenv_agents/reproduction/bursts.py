@@ -65,4 +65,10 @@ def figure(runs: pd.DataFrame) -> Figure:
     return drawn
 
 
-BURSTS = Experiment("Var_{2,q} over Var_{2,1}, on Spline", jobs, findings, figure)
+BURSTS = Experiment(
+    "Var_{2,q} over Var_{2,1}, on Spline",
+    "Both sequences change by the same total.",
+    jobs,
+    findings,
+    figure,
+)

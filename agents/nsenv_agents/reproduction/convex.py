@@ -13,6 +13,7 @@ from nsenv.benchmark.episode import play
 from nsenv_agents.ogd import RestartedOGD
 from nsenv_agents.reproduction.experiment import (
     COLORS,
+    TOLERANCE,
     Experiment,
     Finding,
     Job,
@@ -21,7 +22,6 @@ from nsenv_agents.reproduction.experiment import (
     exponent,
     norm_name,
     panels,
-    verdict,
 )
 
 VARIATIONS = (1e-3, 1e-4, 1e-5, 1e-6)
@@ -53,7 +53,7 @@ def findings(runs: pd.DataFrame) -> list[Finding]:
     for p, group in runs.groupby("p"):
         slope = exponent(group, group["regret"] / group["horizon"])
         setting = f"OGD, d = 1, p = {norm_name(p)}"
-        found.append(Finding(setting, *slope, theory(p), verdict(slope.value, theory(p))))
+        found.append(Finding(setting, *slope, theory(p)))
     return found
 
 
@@ -67,5 +67,10 @@ def figure(runs: pd.DataFrame) -> Figure:
 
 
 CONVEX = Experiment(
-    "Exponent of Var_{p,1} in regret / T, on the merely convex newsvendor", jobs, findings, figure
+    "Exponent of Var_{p,1} in regret / T, on the merely convex newsvendor",
+    "The theory is an upper bound.",
+    jobs,
+    findings,
+    figure,
+    TOLERANCE,
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import gymnasium as gym
@@ -33,15 +33,31 @@ class Finding:
     low: float = math.nan
     high: float = math.nan
     theory: float = math.nan
-    note: str = ""
+    others: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Experiment:
     title: str
+    legend: str
     jobs: Callable[[bool], list[Job]]
     findings: Callable[[pd.DataFrame], list[Finding]]
     figure: Callable[[pd.DataFrame], Figure]
+    tolerance: float | None = None
+
+    def table(self, runs: pd.DataFrame) -> pd.DataFrame:
+        """Return a row for each finding, without the columns that none of them fills."""
+        rows = [asdict(finding) | finding.others for finding in self.findings(runs)]
+        return pd.DataFrame(rows).drop(columns="others").dropna(axis=1, how="all")
+
+    def verdict(self, table: pd.DataFrame) -> str:
+        if self.tolerance is None:
+            return ""
+        gaps = (table["measured"] - table["theory"]).abs()
+        return (
+            f"{(gaps <= self.tolerance).sum()} of {len(gaps)} are within {self.tolerance} of the "
+            f"theory; the largest gap is {gaps.max():.3f}."
+        )
 
 
 def norm_name(p: float) -> str:
@@ -72,10 +88,6 @@ def exponent(runs: pd.DataFrame, rate: pd.Series) -> Estimate:
     """Fit the slope of log(rate) on log(variation) for each seed, and average over the seeds."""
     logs = pd.DataFrame({"x": np.log(runs["variation"]), "y": np.log(rate)})
     return mean_of([np.polyfit(one["x"], one["y"], 1)[0] for _, one in logs.groupby(runs["seed"])])
-
-
-def verdict(measured: float, theory: float) -> str:
-    return f"{'within' if abs(measured - theory) <= TOLERANCE else 'NOT within'} {TOLERANCE}"
 
 
 def panels(rows: int, columns: int, **sharing: Any) -> tuple[Figure, Any]:

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from nsenv.benchmark.episode import play
 from nsenv_agents.reproduction.experiment import (
     COLORS,
+    TOLERANCE,
     Experiment,
     Finding,
     Job,
@@ -22,7 +23,6 @@ from nsenv_agents.reproduction.experiment import (
     paper_agent,
     paper_period,
     spline,
-    verdict,
 )
 
 BATCHES = {"OGD": [64, 256, 1024, 4096, 16_384], "RE": [256, 1024, 4096, 16_384, 65_536]}
@@ -73,14 +73,11 @@ def findings(runs: pd.DataFrame) -> list[Finding]:
     found = []
     for (policy, dim, p), group in runs.groupby(["policy", "dim", "p"]):
         slope, expected = exponent(group, _rate(group)), theory(policy, dim, p)
-        means = group.groupby("instance")[["regret", "unrestarted"]].mean()
-        gain = means["regret"] / means["unrestarted"]
-        note = (
-            f"{verdict(slope.value, expected)}; λ frozen: "
-            f"{exponent(group, _rate(group, 'frozen')).value:.3f}; "
-            f"never restarted: {gain.min():.1f} to {gain.max():.1f} times less regret"
-        )
-        found.append(Finding(f"{policy}, d = {dim}, p = {p}", *slope, expected, note))
+        controls = {
+            "frozen": exponent(group, _rate(group, "frozen")).value,
+            "cost": (group["regret"] / group["unrestarted"]).median(),
+        }
+        found.append(Finding(f"{policy}, d = {dim}, p = {p}", *slope, expected, controls))
     return found
 
 
@@ -115,5 +112,11 @@ def figure(runs: pd.DataFrame) -> Figure:
 
 
 EXPONENTS = Experiment(
-    "Exponent of Var_{p,1} in regret / (T log Δ), on Spline", jobs, findings, figure
+    "Exponent of Var_{p,1} in regret / (T log Δ), on Spline",
+    "frozen: the exponent when λ does not move. "
+    "cost: the median regret with restarts over that without.",
+    jobs,
+    findings,
+    figure,
+    TOLERANCE,
 )

@@ -24,7 +24,7 @@ from nsenv_agents.reproduction.experiment import (
     spline,
 )
 
-LOCAL, BROAD = "fast, local change", "slow, broad change"
+LOCAL, BROAD = "local", "broad"
 # (h, B). The broad instances are the hard ones for p = ∞, where the two rules have the same order.
 INSTANCES = {
     ("OGD", LOCAL): (1e-4, 4),
@@ -57,19 +57,15 @@ def jobs(quick: bool) -> list[Job]:
 
 def findings(runs: pd.DataFrame) -> list[Finding]:
     found = []
-    horizon = runs["horizon"].max()
-    longest = runs[runs["horizon"] == horizon]
+    longest = runs[runs["horizon"] == runs["horizon"].max()]
     for (policy, change), group in longest.groupby(["policy", "change"]):
         regrets = group.pivot(index="seed", columns="p", values="regret")
         classic = regrets.pop(math.inf)
         for p, regret in regrets.items():
-            note = (
-                f"theory: {'below 1' if change == LOCAL else 'of order 1'}; medians "
-                f"{regret.median():,.0f} and {classic.median():,.0f} at T = {horizon:,}"
-            )
+            medians = {"L_p": regret.median(), "p = ∞": classic.median()}
             ratio, low, high = map(math.exp, mean_of(np.log(regret / classic)))
             found.append(
-                Finding(f"{policy}, {change}, p = {p:g}", ratio, low, high, math.nan, note)
+                Finding(f"{policy}, {change}, p = {p:g}", ratio, low, high, others=medians)
             )
     return found
 
@@ -84,12 +80,17 @@ def figure(runs: pd.DataFrame) -> Figure:
             style = "s--" if p == math.inf else "o-"
             ax.loglog(medians, style, color=COLORS[p], markersize=4, label=f"p = {norm_name(p)}")
         h, batch = INSTANCES[policy, change]
-        ax.set(title=f"{policy}: {change}\nh = {h:g}, B = {batch}", xlabel="T")
+        ax.set(title=f"{policy}: {change} change\nh = {h:g}, B = {batch}", xlabel="T")
         ax.set_ylabel(f"median regret of {group['seed'].nunique()} runs")
         ax.legend(title="restart rule")
     return drawn
 
 
 RULES = Experiment(
-    "Regret under the L_p rule over that under the p = ∞ rule, on Spline", jobs, findings, figure
+    "Regret under the L_p rule over that under the p = ∞ rule, on Spline",
+    "The theory has this below 1 where change is fast and local, and of order 1 where it is broad. "
+    "L_p and p = ∞ are the median regrets at the longest horizon.",
+    jobs,
+    findings,
+    figure,
 )

@@ -41,7 +41,7 @@ class SVRSurrogate:
     κ is the measured curvature, a the y of the oldest block kept, and D the diameter. β solves the
     ε-insensitive regression (Vapnik, 1995) of the differences of values within each triple, or
     under gradient feedback of the gradient field, with weights exp(−age/`window`). A jump in the
-    values discards the blocks before it. It uses no fact but the domain, and is unaffected by the
+    feedback discards the blocks before it. It uses no fact but the domain, and is unaffected by the
     loss's offset and scale.
 
     `kernel` is "linear", "quadratic" or "rbf": by default quadratic for gradients in up to 10
@@ -83,7 +83,9 @@ class SVRSurrogate:
         radius = fitting_radius(self.radius or first, domain)
         self._rng = Streams.from_seed(agent_seed(seed), Purpose.AGENT).generators()[0]
         self._block = Block(domain.center, radius, self.refit, self._rng)
-        self._known, self._alarm = Calibration(domain, self.window), Alarm()
+        self._known = Calibration(domain, self.window)
+        # A gradient shows a jump more clearly, and its length also jumps at every kink.
+        self._alarm = Alarm(deafness=1.0 if self._sees_values else 2.0)
         self._readings: list[Reading] = []
         self.facts, self.surrogate = facts.without_oracle(), None
 
@@ -98,7 +100,7 @@ class SVRSurrogate:
     def observe(self, observation: Any) -> None:
         block = self._running()
         block.feedback.append(checked_feedback(observation, self.facts))
-        if self._sees_values and len(block.feedback) % TRIPLE == 0 and self._has_jumped(block):
+        if len(block.feedback) % TRIPLE == 0 and self._has_jumped(block):
             self._readings = []
             self._known.forget(block.center)
             self._begin_block(block.center, self._probe_radius())
@@ -109,8 +111,12 @@ class SVRSurrogate:
     def _has_jumped(self, block: Block) -> bool:
         if not self._known.curvature:
             return False
-        total = sum(tamed(value.item()) for value in block.feedback[-TRIPLE:])
-        level = (total - self._known.curvature * block.radius**2) / TRIPLE
+        first, second, third = block.feedback[-TRIPLE:]
+        if self._sees_values:
+            total = tamed(first.item()) + tamed(second.item()) + tamed(third.item())
+            level = (total - self._known.curvature * block.radius**2) / TRIPLE
+        else:
+            level = tamed(math.hypot(*(first + second + third).tolist())) / TRIPLE
         return self._alarm.rings(level, self._known.noise / math.sqrt(TRIPLE))
 
     def _learn(self, reading: Reading) -> None:
@@ -151,7 +157,7 @@ class SVRSurrogate:
             squared = _VALUE_PROBE * domain.dim * blur / math.sqrt(rounds)
         else:  # these probes only measure the curvature
             squared = _GRADIENT_PROBE * domain.dim * blur**2 / rounds
-            squared = min(squared, domain.inradius**2 / known.age)
+            squared = min(squared, domain.inradius**2 / (known.age + _FRESH_WINDOW))
         return min(max(math.sqrt(squared), _NARROWEST * domain.inradius), _WIDEST * domain.inradius)
 
     def _inside(self, point: Array, radius: float) -> Array:

@@ -1,4 +1,4 @@
-"""Noticing a jump from the values themselves, long before the slopes show it."""
+"""Noticing a jump within a few rounds, long before a block's reading shows it."""
 
 from __future__ import annotations
 
@@ -9,13 +9,14 @@ _LEVEL_SPAN, _SPREAD_SPAN = 16, 64  # in triples
 
 
 class Alarm:
-    """Page's CUSUM test for a rise in the level of the loss, fed one triple's mean at a time.
+    """Page's CUSUM test for a rise in a level: a triple's mean value, or mean gradient's length.
 
-    The unit is how far levels have typically been from their running mean, so a level that
-    always wanders raises few alarms.
+    The unit is `deafness` times how far levels have typically been from their running mean, so a
+    level that always wanders raises few alarms.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, deafness: float) -> None:
+        self.deafness = deafness
         self.level = self.variance = self.excess = 0.0
         self.since_alarm = self.seen = 0
 
@@ -25,7 +26,7 @@ class Alarm:
             self.level, self.excess = level, 0.0
             return False
         surprise = (level - self.level) * math.sqrt(1 - 1 / self.since_alarm)
-        unit = max(math.sqrt(self.variance), noise)
+        unit = self.deafness * max(math.sqrt(self.variance), noise)
         self.seen += 1
         self.variance += (surprise**2 - self.variance) / min(self.seen, _SPREAD_SPAN)
         self.level += (level - self.level) / min(self.since_alarm, _LEVEL_SPAN)
