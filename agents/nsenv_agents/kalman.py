@@ -16,7 +16,7 @@ from nsenv.problems.losses.quadratic import Quadratic
 from nsenv.problems.streams import Words
 
 _PERSISTENCE, _NOISE, _CONDITION = range(3)
-# Rows of `vectors`. The center is origin + Σ mean_k · mode_k, and the modes' errors are independent.
+# Rows of `vectors`. The center is origin + Σ mean_k · mode_k, with independent errors in mean.
 _ORIGIN, _FIRST_VARIANCE, _STEP_VARIANCE, _STIFFNESS, _MEAN, _VARIANCE = range(6)
 _CENTER, _AHEAD, _WORK, _MATRICES = range(6, 10)
 _MODES, _SENSORS, _HESSIAN = range(3)  # the matrices, which a round bowl does without

@@ -19,10 +19,10 @@ class Tracker(CompiledAgent):
 
         x ← argmin over the domain of  γᵀ(y − x) + ½ (y − x)ᵀ A (y − x)
 
-    γ is the next gradient at x, as forecast by filters for no drift, random walks, trends and recent
-    jumps, weighted by how well each has forecast so far. A is learned from how the gradient answers
-    the moves. Under value feedback the gradient comes from probes on both sides of x, whose radius
-    follows the forecast's uncertainty.
+    γ is the next gradient at x, as forecast by filters for no drift, random walks, trends and
+    recent jumps, weighted by how well each has forecast so far. A is learned from how the gradient
+    answers the moves. Under value feedback the gradient comes from probes on both sides of x, whose
+    radius follows the forecast's uncertainty.
 
     It has no options. It uses the facts' noise, curvature bounds and
     gradient bound where they are given, and needs none of them, nor the horizon.
@@ -41,7 +41,7 @@ class Tracker(CompiledAgent):
             start, update = value.start, value.update
         else:
             start = gradient.start
-            update = gradient.update if least < most else gradient.update_round
+            update = gradient.update if least < most else gradient.update_known
         scalars, axes = map(np.zeros, at.sizes(facts.dim, dense))
         scalars[at.WIDTH], scalars[at.INRADIUS] = domain.diameter / root_dim, domain.inradius
         scalars[at.LEAST_NOISE] = min(noise, at.LARGEST) ** 2 if noise > at.SMALLEST else 0.0

@@ -28,6 +28,7 @@ _SHARE_EVERY, _SHARE_ROUNDS = 8, 1000
 _DEGREES = 15  # of Student's t, whose density then takes three squarings and no exp
 _NOISE_BIAS = 17.6  # 1 / E[z² / (15 + z²)] for a standard normal z
 _NOISE_RATE, _TOLD_NOISE_ROUNDS = 0.0075, 30
+_QUIET_START, _NOISY_START = 1e-5, 0.9  # shares of the first gradient's square taken for noise
 _WILDEST = 30.0  # a surprise is cut to this many standard deviations of a jump
 _WIDEST = 1e12  # a variance, in units of the noise's
 _NO_WEIGHT, _NO_FIT = 1e-150, 1e-8  # these keep products clear of slow subnormal numbers
@@ -40,14 +41,21 @@ def _reach(scalars: Array, row: Array, widths: float) -> float:
 
 
 @inline
+def _trusts_noise(scalars: Array) -> bool:
+    """Say whether the stated noise is likely all of it. The slope at a kink jitters like noise."""
+    return bool(scalars[at.LEAST_NOISE] > 0 and scalars[at.MOST_CURVATURE] < math.inf)
+
+
+@inline
 def start_bank(scalars: Array, axes: Array) -> None:
     for j in range(FILTERS):
         scalars[at.WEIGHT + j] = _PRIOR[j] if j < STEADY else _NO_WEIGHT
         scalars[at.LEVEL_DRIFT + j] = _LEVEL_RATES[j] ** 2 if j < STEADY else 0.0
         scalars[at.TREND_DRIFT + j] = _TREND_RATES[j] ** 4 if j < STEADY else 0.0
+    noise_share = _QUIET_START if _trusts_noise(scalars) else _NOISY_START
     for i in range(len(axes)):
         row = axes[i]
-        row[at.NOISE] = scalars[at.LEAST_NOISE] or 0.9 * scalars[at.POWER]
+        row[at.NOISE] = max(scalars[at.LEAST_NOISE], noise_share * scalars[at.POWER])
         signal = min(scalars[at.POWER] - row[at.NOISE], scalars[at.SLOPE_BOUND] ** 2 / 2)
         variance = max(_reach(scalars, row, _FIRST_REACH) ** 2, signal)
         row[at.SLOPE_VAR] = min(variance / row[at.NOISE], _WIDEST)
@@ -66,7 +74,7 @@ def shift_forecast(row: Array, change: float) -> None:
 @kernel(STEP, reorders=True)
 def correct(scalars: Array, axes: Array) -> None:
     """Weigh each filter by how well it forecast the gradient SEEN, and let it learn from it."""
-    head_start = _TOLD_NOISE_ROUNDS if scalars[at.LEAST_NOISE] else 1
+    head_start = _TOLD_NOISE_ROUNDS if _trusts_noise(scalars) else 1
     noise_rate = max(1 / (scalars[at.ROUND] + head_start), _NOISE_RATE)
     least_noise = max(scalars[at.LEAST_NOISE], scalars[at.POWER] / _WIDEST)
     normalizer = 1.0
@@ -140,7 +148,7 @@ def forecast(scalars: Array, axes: Array) -> None:
         row[at.LEVEL_VAR + oldest] = variance + jump_var
     for j in range(STEADY):
         scalars[at.WEIGHT + j] /= kept
-    scalars[at.JUMPS] += retired
+    scalars[at.JUMPS] += retired**2  # counted in full, faint suspicions would sustain themselves
     hazard = (scalars[at.JUMPS] + _PRIOR_JUMPS) / (scalars[at.ROUND] + _PRIOR_ROUNDS)
     scalars[at.WEIGHT + oldest] = min(hazard, _MOST_HAZARD)
     scalars[at.LEVEL_DRIFT + oldest] = usual_drift / steady

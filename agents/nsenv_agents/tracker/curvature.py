@@ -12,6 +12,7 @@ from nsenv.options import Array
 from nsenv.problems.kernels import inline, kernel
 from nsenv_agents.tracker import layout as at
 from nsenv_agents.tracker.bank import shift_forecast
+from nsenv_agents.tracker.damping import watch_overshoot
 from nsenv_agents.tracker.layout import diagonal, entries, first
 from nsenv_agents.tracker.turning import turn_axes
 
@@ -23,7 +24,6 @@ _FORGETTING = 0.0005
 _MOST_GROWTH, _MOST_FALL = 0.5, 1.5
 _WILDEST = 8.0  # standard deviations of a surprise that count in full
 _LEVER_TREND_DECAY = 0.1
-_OVERSHOOT_MEMORY, _OVERSHOOT_SIGNIFICANCE, _DAMPING_GAIN = 0.998, 0.8, 5.0
 
 
 @inline
@@ -55,30 +55,6 @@ def start_curvature(scalars: Array, axes: Array) -> None:
 
 
 @inline
-def _watch_overshoot(scalars: Array, axes: Array) -> None:
-    """Damp the moves while, summed without weights, they land beyond where the model said.
-
-    The regression discounts large surprises, but regret does not. They matter when the Hessian
-    differs from round to round, which shows as noise that the facts do not account for.
-    """
-    overshoot, travel = scalars[at.OVERSHOOT], scalars[at.TRAVEL]
-    variance, unexplained = scalars[at.OVERSHOOT_VAR] * _OVERSHOOT_MEMORY, 0.0
-    for i in range(len(axes)):
-        row = axes[i]
-        overshoot += row[at.SURPRISE] * row[at.MOVED]
-        variance += row[at.SPREAD] * row[at.MOVED] ** 2
-        travel += row[at.MOVED] ** 2
-        unexplained += (row[at.NOISE] - scalars[at.LEAST_NOISE]) / len(axes)
-    excess = overshoot - _OVERSHOOT_SIGNIFICANCE * math.sqrt(variance)
-    gain = _DAMPING_GAIN * min(unexplained / scalars[at.POWER], 1.0)
-    damping = gain * excess / travel if excess > 0 and travel > 0 else 0.0
-    scalars[at.DAMPING] = min(damping, scalars[at.MOST_CURVATURE])
-    scalars[at.OVERSHOOT] = overshoot * _OVERSHOOT_MEMORY
-    scalars[at.OVERSHOOT_VAR] = variance * _OVERSHOOT_MEMORY
-    scalars[at.TRAVEL] = travel * _OVERSHOOT_MEMORY
-
-
-@inline
 def _learn_scale(scalars: Array, axes: Array, count: int) -> float:
     """Return by what share the whole Hessian should grow, and take that out of the surprises."""
     hessian, lever, doubt = first(at.HESSIAN, count), first(at.LEVER, count), first(at.DOUBT, count)
@@ -91,14 +67,14 @@ def _learn_scale(scalars: Array, axes: Array, count: int) -> float:
             effect += row[hessian + k] * row[lever + k]
         spread = row[at.SPREAD] + unsure * row[at.CURVATURE]
         row[at.SPREAD] = max(spread, (row[at.SURPRISE] / _WILDEST) ** 2)
-        row[at.MODEL_SLOPE] = effect
+        row[at.SCALE_LEVER] = effect
         pull += effect * row[at.SURPRISE] / row[at.SPREAD]
         information += effect**2 / row[at.SPREAD]
     left = scalars[at.SCALE_DOUBT] / (1 + scalars[at.SCALE_DOUBT] * information)
     scalars[at.SCALE_DOUBT] = left + _FORGETTING * (_SCALE_DOUBT - left)
     growth = min(max(left * pull, -_MOST_GROWTH), _MOST_GROWTH)
     for i in range(len(axes)):
-        axes[i, at.SURPRISE] -= growth * axes[i, at.MODEL_SLOPE]
+        axes[i, at.SURPRISE] -= growth * axes[i, at.SCALE_LEVER]
     return float(growth)
 
 
@@ -139,7 +115,7 @@ def _advance_levers(row: Array, count: int) -> None:
 @kernel(at.STEP)
 def learn_curvature(scalars: Array, axes: Array) -> None:
     dim, count = len(axes), entries(scalars, axes)
-    _watch_overshoot(scalars, axes)
+    watch_overshoot(scalars, axes)
     _learn_entries(scalars, axes, count, _learn_scale(scalars, axes, count))
     for i in range(dim):
         _advance_levers(axes[i], count)

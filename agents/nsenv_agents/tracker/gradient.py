@@ -11,7 +11,7 @@ from nsenv_agents.tracker import layout as at
 from nsenv_agents.tracker.bank import correct, forecast, start_bank
 from nsenv_agents.tracker.curvature import learn_curvature, start_curvature
 from nsenv_agents.tracker.layout import LARGEST, SMALLEST, along_axis, diagonal, entries
-from nsenv_agents.tracker.moves import aim, aim_round, move
+from nsenv_agents.tracker.moves import aim, aim_known, move
 
 _POWER_ROUNDS, _WILDEST_POWER = 100, 1e3
 
@@ -73,14 +73,14 @@ def update(
 
 
 @kernel(MOVE)
-def update_round(
+def update_known(
     x: Array, scalars: Array, axes: Array, stream: Words, domain: Array, gradient: Array
 ) -> None:
-    """`update` for a round bowl of known curvature, which compiles and runs in half the time."""
+    """`update` for a round bowl of known curvature, which need not compile how to learn it."""
     for i in range(x.size):
         axes[i, at.SEEN] = bounded(gradient[i])
     if admit(scalars, axes):
         correct(scalars, axes)
         forecast(scalars, axes)
-        aim_round(x, scalars, axes, domain)
+        aim_known(x, scalars, axes, domain)
         move(x, scalars, axes, 1)

@@ -25,7 +25,7 @@ SMALLEST, LARGEST = 1e-50, 1e50
     # then holds what changes,
     ROUND,  # gradients learned from
     POWER,  # the running mean square of their entries
-    JUMPS,  # the expected number so far
+    JUMPS,  # about how many there have been
     SCALE_DOUBT,  # the variance of a factor common to the whole Hessian
     OVERSHOOT,
     OVERSHOOT_VAR,
@@ -54,6 +54,7 @@ LEVEL, TREND, LEVEL_VAR, COVARIANCE, TREND_VAR, _COMPONENTS = range(0, 6 * FILTE
     MOVED,  # the last move
     OFFSET,  # of the estimate from the domain's center
     MODEL_SLOPE,  # of the model that is minimized
+    SCALE_LEVER,  # the derivative of the forecast by a factor common to the whole Hessian
     # these sizes,
     SLOPE_VAR,
     NOISE,  # the variance of the noise: the unit of LEVEL_VAR … TREND_VAR and SLOPE_VAR
@@ -66,7 +67,7 @@ LEVEL, TREND, LEVEL_VAR, COVARIANCE, TREND_VAR, _COMPONENTS = range(0, 6 * FILTE
     DRIFT_SCALE,  # how much a drift of the minimizer shows in this axis's slope
     RADIUS,
     MATRIX_START,
-) = range(_COMPONENTS, _COMPONENTS + 17)
+) = range(_COMPONENTS, _COMPONENTS + 18)
 # and last its rows of these matrices: d entries each if DENSE, else only the diagonal one.
 # DOUBT is the variance of a Hessian entry over the product of its two axes' curvatures. LEVER is
 # the derivative of the forecast by that entry, and LEVER_TREND that of the forecast's trend.

@@ -25,7 +25,7 @@ _DESCENT_STEPS = 8
 
 
 @inline
-def aim_round(x: Array, scalars: Array, axes: Array, domain: Array) -> None:
+def aim_known(x: Array, scalars: Array, axes: Array, domain: Array) -> None:
     """Set the TARGET when the curvature is known, and so the same in all directions."""
     target = scalars[point(at.TARGET, x.size)]
     for i in range(x.size):

@@ -22,8 +22,9 @@ from nsenv_agents.tracker.moves import aim, move
 
 # Radii, in inradii. A gradient from probes at the usual radius has the noise variance NOISE.
 USUAL_RADIUS, _NARROWEST, _WIDEST = 0.15, 1e-4, 0.4
-_PROBING_SHARE, _MARGIN_SHARE = 0.6, 0.75  # what each may cost, over what the estimate's error does
-_JUMP_RISE, _WILDEST_RISE, _USUAL_RISE = 1.1, 8.0, 1.6  # in standard deviations of the height
+_PROBING_SHARE, _MARGIN_SHARE = 0.5, 0.75  # what each may cost, over what the estimate's error does
+_JUMP_RISE, _WILDEST_RISE, _USUAL_RISE = 1.1, 8.0, 2.5  # in standard deviations of the height
+_PRIOR_JUMPS = 3.0  # more than the bank's own, because the height also shows a steady drift
 _HEIGHT_RATE, _HEIGHT_VAR_RATE, _SETTLING_CYCLES = 0.005, 0.02, 6
 
 
@@ -87,6 +88,7 @@ def _choose_radii(x: Array, scalars: Array, axes: Array, count: int) -> float:
 @kernel(MOVE)
 def start(x: Array, scalars: Array, axes: Array, stream: Words, domain: Array, _: Array) -> None:
     forget(scalars[point(at.ESTIMATE, x.size)], scalars, axes, domain)
+    scalars[at.JUMPS] = _PRIOR_JUMPS
     for i in range(x.size):
         axes[i, at.RADIUS] = USUAL_RADIUS * scalars[at.INRADIUS]
     _probe(x, scalars, axes, stream)
