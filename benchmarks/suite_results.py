@@ -17,7 +17,7 @@ from nsenv.benchmark.report.tables import Table, number, overall_table, tag_tabl
 from nsenv.benchmark.suites import built_in, load_suite, read_toml
 
 ROOT = Path(__file__).parent.parent
-HEADLINE = ["walk", "switch", "ill-conditioned", "newsvendor"]
+HEADLINE = ["walk", "switch", "ill-conditioned", "newsvendor switch"]
 MARK = "<!-- headline -->"
 INTRODUCTION = f"""# Results
 

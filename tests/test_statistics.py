@@ -82,6 +82,12 @@ def test_scores_improvement_and_profiles_follow_their_definitions():
     np.testing.assert_allclose(profile.share, [(scores > level).mean() for level in profile.score])
 
 
+def test_winning_every_run_is_not_certainty():
+    row = results_of({"a": np.ones((3, 20)), "b": np.full((3, 20), 2.0)}).improvement().iloc[0]
+    expected = stats.binomtest(20, 20).proportion_ci(method="wilson")
+    assert (row.probability, row.low, row.high) == pytest.approx((1, *expected))
+
+
 def test_each_env_weighs_the_same_in_the_interquartile_mean():
     few, many = np.array([[[1.0, 7.0]]]), np.array([[[2.0, 3.0, 4.0, 9.0]]])
     expected = stats.trim_mean([1, 1, 7, 7, 2, 3, 4, 9], 0.25)

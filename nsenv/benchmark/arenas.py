@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
 import gymnasium as gym
 
 from nsenv.benchmark.catalog import registered
-from nsenv.benchmark.naming import imported, labelled, told_apart
+from nsenv.benchmark.naming import all_named, imported
 from nsenv.benchmark.settings import with_options
 from nsenv.envs.registry import env_ids
 from nsenv.envs.single import drift_env
@@ -57,12 +57,7 @@ class Arena:
 
 
 def arenas(envs: Any) -> list[Arena]:
-    found = []
-    for name, given in labelled(envs, "env"):
-        one = arena(given)
-        found.append(one if name is None else replace(one, name=name))
-    names = told_apart(one.name for one in found)
-    return [replace(one, name=name) for one, name in zip(found, names, strict=True)]
+    return all_named(envs, "env", arena)
 
 
 def arena(given: Any) -> Arena:

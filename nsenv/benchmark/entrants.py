@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from nsenv.benchmark.catalog import make_agent, registered
-from nsenv.benchmark.naming import changed_options, imported, labelled, told_apart
+from nsenv.benchmark.naming import all_named, changed_options, imported
 from nsenv.benchmark.policy import Policy, Replicates
 from nsenv.benchmark.settings import brief, split_options, with_options
 from nsenv.options import UsageError, build
@@ -38,12 +38,7 @@ class Entrant:
 
 
 def entrants(agents: Any) -> list[Entrant]:
-    found = []
-    for name, given in labelled(agents, "agent"):
-        one = entrant(given)
-        found.append(one if name is None else replace(one, name=name))
-    names = told_apart(one.name for one in found)
-    return [replace(one, name=name) for one, name in zip(found, names, strict=True)]
+    return all_named(agents, "agent", entrant)
 
 
 def entrant(given: Any, options: Mapping[str, Any] | None = None) -> Entrant:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from nsenv.benchmark.records import Record, stretch_ends
 from nsenv.options import Array
@@ -45,6 +45,13 @@ def margins(units: Array) -> tuple[float, float]:
         below = max(t, (math.cbrt(1 + 6 * a * (t - a)) - 1) / (2 * a))
         above = max(t, (1 - math.cbrt(1 - 6 * a * (t + a))) / (2 * a))
     return below * sd / math.sqrt(count), above * sd / math.sqrt(count)
+
+
+def wilson(share: float, count: int) -> tuple[float, float]:
+    """Return Wilson's interval for a share of `count` independent trials."""
+    pull = float(ndtri((1 + LEVEL) / 2)) ** 2 / count
+    reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return (share + pull / 2 - reach) / (1 + pull), (share + pull / 2 + reach) / (1 + pull)
 
 
 def combined(value: float, parts: Iterable[tuple[float, float]]) -> Estimate:

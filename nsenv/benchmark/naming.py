@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import inspect
 import pkgutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from nsenv.options import UsageError
@@ -21,27 +22,25 @@ def imported(path: str) -> Any:
         ) from None
 
 
-def labelled(given: Any, what: str) -> list[tuple[str | None, Any]]:
-    """Return (name or None, item) for one item, a list of them or a dict by name."""
+def all_named(given: Any, what: str, make: Callable[[Any], Any]) -> list[Any]:
+    """Make a named dataclass of one item, or of each in a list or a dict by name.
+
+    Names that repeat get a number, so that different things never share a row.
+    """
     if isinstance(given, Mapping):
-        pairs: list[tuple[str | None, Any]] = [(str(name), item) for name, item in given.items()]
+        made = [replace(make(item), name=str(name)) for name, item in given.items()]
     else:
-        pairs = [(None, item) for item in (given if isinstance(given, list | tuple) else [given])]
-    if not pairs:
+        made = [make(item) for item in (given if isinstance(given, list | tuple) else [given])]
+    if not made:
         raise UsageError(f"give at least one {what}")
-    return pairs
-
-
-def told_apart(names: Iterable[str]) -> list[str]:
-    """Number the names that repeat, so that different things never share a row."""
-    taken: dict[str, None] = {}
-    for name in names:
-        unique, count = name, 1
-        while unique in taken:
+    by_name: dict[str, Any] = {}
+    for one in made:
+        name, count = one.name, 1
+        while name in by_name:
             count += 1
-            unique = f"{name} #{count}"
-        taken[unique] = None
-    return list(taken)
+            name = f"{one.name} #{count}"
+        by_name[name] = replace(one, name=name)
+    return list(by_name.values())
 
 
 def changed_options(instance: object) -> dict[str, Any]:

@@ -14,17 +14,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from nsenv.benchmark.frames import sample
 from nsenv.benchmark.intervals import (
-    LEVEL,
     MIN_UNITS,
     Estimate,
     Sample,
     combined,
     margins,
     t_quantile,
+    wilson,
 )
 from nsenv.options import Array, choice
 
@@ -133,11 +133,11 @@ class Overall:
             found = self._estimate(
                 _mean, lambda draw, a=one, b=other: self._wins(a, b, draw), [pairs, pairs.T]
             )
-            # The bootstrap has no width when one agent always wins. This is Wilson's bound then.
-            share = self._fewest_units / (self._fewest_units + ndtri((1 + LEVEL) / 2) ** 2)
-            value = found.value
-            low, high = np.clip([found.low, found.high], [0, 1 - share], [share, 1])
-            low, high = np.minimum(low, value), np.maximum(high, value)
+            # The bootstrap misses outcomes too rare to have shown, and has no width if all agree.
+            value, units = found.value, self._fewest_units
+            ends = [found[1:], wilson(value, units * len(self.references))]
+            ends.append((wilson(1, units)[0], wilson(0, units)[1]))
+            low, high = np.clip([np.min(ends, axis=0)[0], np.max(ends, axis=0)[1]], 0, 1)
             rows += [(one, other, value, low, high), (other, one, 1 - value, 1 - high, 1 - low)]
         return pd.DataFrame(rows, columns=["agent", "over", "probability", "low", "high"])
 

@@ -73,7 +73,7 @@ class Piece:
         ((slot, frozen),), seeds = self.players.items(), list(self.runs)
         try:
             policy = frozen.thaw()
-            envs = [wrapped(policy, stage.fresh()) for _ in seeds]
+            envs: list[Any] = [wrapped(policy, stage.fresh()) for _ in seeds]
             start = time.perf_counter()
             stride = stage.stride if seeds[0] == self.traced_seed else 0
             episodes = play_batch(policy, envs, seeds, stride)

@@ -147,7 +147,7 @@ class Figures:
             ]
             agents = list(dict.fromkeys(agent for each in drawn for agent in each))
             labels = [_wrapped(agent, 34) for agent in agents]
-            across = columns * (3 if max(map(len, labels), default=0) < 20 else 2)
+            across = columns * (4 if max(map(len, labels), default=0) < 20 else 3) - 1
             lines = math.ceil(len(agents) / across) + sum(label.count("\n") for label in labels)
             figure.set_size_inches(_PANEL[0] * columns, _PANEL[1] * rows + 0.2 * lines)
             if agents:
