@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from nsenv.benchmark.catalog import make_agent as make_agent
     from nsenv.benchmark.compare import compare as compare
     from nsenv.benchmark.policy import Policy as Policy
+    from nsenv.benchmark.policy import Replicates as Replicates
     from nsenv.benchmark.results import Results as Results
     from nsenv.benchmark.store import load_results as load_results
     from nsenv.benchmark.tune import tune as tune
@@ -40,6 +41,7 @@ _HOMES = {
     "Loss": "problems.losses.custom",
     "Policy": "benchmark.policy",
     "Polytope": "problems.polytope",
+    "Replicates": "benchmark.policy",
     "Results": "benchmark.results",
     "Simplex": "problems.domains",
     "UsageError": "options",

@@ -128,3 +128,14 @@ def test_each_frame_is_the_single_envs():
 def test_the_memory_limit_counts_every_env():
     with pytest.raises(nsenv.UsageError, match=r"4096 episode.* GiB"):
         gym.make_vec(IDS[0], 4096, horizon=10**6)
+
+
+@pytest.mark.parametrize(("env_id", "options"), [TASKS[0], TASKS[-1]])
+def test_each_env_has_the_single_envs_facts(env_id, options):
+    batch, single = native(env_id, options), SINGLE[0](gym.make(env_id, **options))
+    batch.reset(seed=0)
+    single.reset(seed=2)
+    ours, theirs = batch.unwrapped.episode_facts(2), single.unwrapped.facts
+    assert (ours, ours.variation(), ours.variation(2)) == (theirs, 1e-4, theirs.variation(2))
+    with pytest.raises(nsenv.UsageError, match="a budget rewrote"):
+        ours.model()

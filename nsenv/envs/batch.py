@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from nsenv.envs.task import Task
 from nsenv.options import Array
 from nsenv.problems.budget import Budget
+from nsenv.problems.facts import Facts
 from nsenv.problems.kernels import (
     CUBE,
     INT,
@@ -83,6 +84,8 @@ class EpisodeBatch(Mutable):
         self._shared: FunctionSequence | None = None
         self._minima = np.empty((0, 0))
         self._unscored = np.zeros(count, dtype=bool)
+        # Each episode's budget, and whether it rewrote the path.
+        self._budgets: list[tuple[Budget | None, bool]] = [(None, False)] * count
         self._row_ends = np.arange(count) * task.horizon - 1
 
     @cached_property
@@ -93,6 +96,9 @@ class EpisodeBatch(Mutable):
 
     def sequence(self, index: int) -> FunctionSequence:
         return self._shared or FunctionSequence(self._task.loss, self._theta[index].copy())
+
+    def facts(self, index: int) -> Facts:
+        return self._task.facts(self.sequence(index), *self._budgets[index])
 
     def begin(self, chosen: NDArray[np.intp], keys: Words) -> None:
         """Replace the chosen episodes by those that the keys name."""
@@ -109,17 +115,20 @@ class EpisodeBatch(Mutable):
         self._streams[chosen] = Streams.from_keys(keys, Purpose.NOISE).states
         self.rounds[chosen] = self.feedback[chosen] = 0
         self._unscored[chosen] = True
+        for i in chosen.tolist():
+            self._budgets[i] = None, False
 
     def impose(self, chosen: NDArray[np.intp], budget: Budget) -> Array:
         """Fit the chosen episodes to a budget. Return each one's spent variation, else 0."""
         spent = np.zeros(len(self.rounds))
-        if (fixed := self._task.problem.fixed_sequence) is not None:
-            self._share(fitted := budget.fit(fixed))
-            spent[chosen] = budget.spent(fitted)
-            return spent
+        fixed = self._task.problem.fixed_sequence
         for i in chosen.tolist():
-            fitted = budget.fit(self.sequence(i))
-            self._theta[i], spent[i] = fitted.theta, budget.spent(fitted)
+            fitted = budget.fit(drawn := fixed or self.sequence(i))
+            spent[i], self._budgets[i] = budget.spent(fitted), (budget, fitted is not drawn)
+            if fixed is None:
+                self._theta[i] = fitted.theta
+            else:
+                self._share(fitted)
         return spent
 
     def forget_budget(self) -> None:

@@ -81,6 +81,10 @@ class DriftVectorEnv(Mutable, VectorEnv[Array, Any, Any]):
         """What an agent may know about every episode."""
         return self.task.facts(None, None, False)
 
+    def episode_facts(self, index: int) -> Facts:
+        """Return one env's facts, with the answers for an informed agent."""
+        return self._batch.facts(index) if self._started[index] else self.facts
+
     def sequence(self, index: int) -> FunctionSequence:
         """Return one env's ground truth: for analysis, never for agents."""
         if not self._started[index]:
