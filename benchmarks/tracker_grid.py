@@ -32,7 +32,7 @@ PROBLEMS = {
 DRIFTS = ("constant", "walk", "ou", "sine", "trend", "switch", "decay")
 DIMS, NOISES = (1, 2, 5, 20), (0.03, 0.1, 0.3, 1.0)
 RIVALS = ("ogd", "ader", "sword", "flh")
-SEEDS, TUNING_SEEDS = range(8), 4
+SEEDS = range(8)
 
 
 def cells():
@@ -55,7 +55,7 @@ def mean_regret(agent, env, seeds=SEEDS):
 def measure(cell):
     env = make(**cell)
     agents = {name: nsenv.make_agent(name) for name in ("tracker", *RIVALS)}
-    agents["restart"] = nsenv.tune("restarted-ogd", env, seeds=TUNING_SEEDS)
+    agents["restart"] = nsenv.tune("restarted-ogd", env)
     return cell | {name: mean_regret(agent, env) for name, agent in agents.items()}
 
 
@@ -84,6 +84,8 @@ def main():
     for key in ("problem", "drift", "dim", "noise"):
         print(table.groupby(key, sort=False).apply(summarize).round(2).to_string(), end="\n\n")
     print(summarize(table).round(3).to_string(), end="\n\n")
+    others = table[~table["problem"].str.contains("condition")]
+    print("Without the condition numbers:", summarize(others).round(3).to_string(), sep="\n")
     worst = (table["tracker"] / table[list(RIVALS)].min(axis=1)).nlargest(8).index
     print(table.loc[worst].to_string(index=False, float_format="{:.3g}".format))
 

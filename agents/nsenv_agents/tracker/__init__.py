@@ -42,7 +42,8 @@ class Tracker(CompiledAgent):
         else:
             start = gradient.start
             update = gradient.update if least < most else gradient.update_known
-        scalars, axes = map(np.zeros, at.sizes(facts.dim, dense))
+        length, shape = at.sizes(facts.dim, dense)
+        scalars, axes = np.zeros(length), np.zeros(shape)
         scalars[at.WIDTH], scalars[at.INRADIUS] = domain.diameter / root_dim, domain.inradius
         scalars[at.LEAST_NOISE] = min(noise, at.LARGEST) ** 2 if noise > at.SMALLEST else 0.0
         scalars[at.LEAST_CURVATURE], scalars[at.MOST_CURVATURE] = least, most

@@ -18,12 +18,14 @@ from nsenv_agents.tracker.layout import FILTERS, JUMPED, STEADY, STEP
 # The steady filters: no drift, eight random walks of the level, and seven of its trend.
 # Small rates are about the gains at which they settle.
 _LEVEL_RATES = np.array([0, 0.004, 0.011, 0.025, 0.058, 0.14, 0.4, 1.2, 4.6, *[0] * 7])
-_TREND_RATES = np.array([*[0] * 9, 0.0004, 0.004, 0.01, 0.022, 0.05, 0.12, 0.4])
-_ODDS = np.array([0.65, *0.75 ** np.arange(8), *0.15 * 0.75 ** np.arange(7)])
+_TREND_RATES = np.array([*[0] * 9, 0.001, 0.007, 0.014, 0.028, 0.06, 0.14, 0.4])
+_HAS_TREND = np.sign(_TREND_RATES)
+_ODDS = np.array([0.65, *0.75 ** np.arange(8), *0.35 * 0.75 ** np.arange(7)])
 _PRIOR = _ODDS / _ODDS.sum()
 
-_FIRST_REACH, _JUMP_REACH = 0.1, 0.2  # how far off the minimizer may be, in widths of the domain
-_PRIOR_JUMPS, _PRIOR_ROUNDS, _MOST_HAZARD = 0.15, 1500, 0.1
+_FIRST_REACH, _JUMP_REACH = 0.12, 0.3  # how far off the minimizer may be, in widths of the domain
+_PRIOR_JUMPS, _PRIOR_ROUNDS, _MOST_HAZARD = 0.2, 1500, 0.1
+_REFUTED = 1e-3  # a jump that retires with less weight is dropped
 _SHARE_EVERY, _SHARE_ROUNDS = 8, 1000
 _DEGREES = 15  # of Student's t, whose density then takes three squarings and no exp
 _NOISE_BIAS = 17.6  # 1 / E[z² / (15 + z²)] for a standard normal z
@@ -111,74 +113,89 @@ def correct(scalars: Array, axes: Array) -> None:
         scalars[at.WEIGHT + j] *= normalizer
 
 
+@inline
+def _advance(scalars: Array, row: Array) -> None:
+    scale = row[at.DRIFT_SCALE]
+    level = trend = variance = 0.0
+    for j in range(FILTERS):
+        row[at.LEVEL + j] += row[at.TREND + j]
+        drift = row[at.TREND_VAR + j] + scale * scalars[at.LEVEL_DRIFT + j]
+        row[at.LEVEL_VAR + j] += 2 * row[at.COVARIANCE + j] + drift
+        row[at.COVARIANCE + j] += row[at.TREND_VAR + j]
+        row[at.TREND_VAR + j] += scale * scalars[at.TREND_DRIFT + j]
+        level += scalars[at.WEIGHT + j] * row[at.LEVEL + j]
+        trend += scalars[at.WEIGHT + j] * row[at.TREND + j]
+        variance += scalars[at.WEIGHT + j] * row[at.LEVEL_VAR + j]
+    row[at.SLOPE], row[at.SLOPE_TREND], row[at.SLOPE_VAR] = level, trend, variance
+
+
+@inline
+def _steady_total(weights: Array) -> float:
+    total = 0.0
+    for j in range(STEADY):
+        total += weights[j]
+    return total
+
+
+@inline
+def _grant(scalars: Array, weight: float, odds: Array) -> None:
+    """Divide `weight` among the steady filters, and note what PART of each one's weight is new."""
+    total = _steady_total(odds)
+    for j in range(STEADY):
+        scalars[at.PART + j] = weight / total * odds[j]
+        scalars[at.WEIGHT + j] += scalars[at.PART + j]
+        scalars[at.PART + j] /= scalars[at.WEIGHT + j]
+
+
+@inline
+def _merge(scalars: Array, row: Array, level: float, trend: float, variance: float) -> None:
+    """Mix a belief into each steady filter by its PART, matching the level's two moments."""
+    precision = 1 / row[at.NOISE]
+    for j in range(STEADY):
+        part, gap = scalars[at.PART + j], level - row[at.LEVEL + j]
+        apart = min((1 - part) * gap * gap * precision, _WIDEST)
+        row[at.LEVEL + j] += part * gap
+        row[at.TREND + j] += part * (trend * _HAS_TREND[j] - row[at.TREND + j])
+        row[at.LEVEL_VAR + j] += part * (variance + apart - row[at.LEVEL_VAR + j])
+        row[at.COVARIANCE + j] *= 1 - part
+
+
 @kernel(STEP, reorders=True)
 def forecast(scalars: Array, axes: Array) -> None:
     """Advance the filters a round, and replace the oldest hypothesis of a jump by a new one.
 
-    The old one's weight and belief go to the steady filters, so a jump that has proved real moves
-    them all, and costs them none of what they have learned about the drift between jumps.
+    The old one's weight and belief go to the steady filters, in the shares that they had before it.
+    So a jump that proves real moves them all, and what was learned about the drift still holds.
     """
-    oldest = STEADY + int(scalars[at.ROUND]) % JUMPED
-    steady = usual_drift = 0.0
-    for j in range(STEADY):
-        steady += scalars[at.WEIGHT + j]
+    now = int(scalars[at.ROUND])
+    oldest, before = STEADY + now % JUMPED, scalars[at.BEFORE_JUMP + now % JUMPED * STEADY :]
+    for i in range(len(axes)):
+        _advance(scalars, axes[i])
+    retired, usual_drift = scalars[at.WEIGHT + oldest], 0.0
+    for j in range(FILTERS):
         usual_drift += scalars[at.WEIGHT + j] * scalars[at.LEVEL_DRIFT + j]
-    retired = scalars[at.WEIGHT + oldest]
-    part, kept = retired / (steady + retired), steady / (steady + retired)
+    if retired > _REFUTED:
+        _grant(scalars, retired, before)
+        for i in range(len(axes)):
+            row = axes[i]
+            level, trend = row[at.LEVEL + oldest], row[at.TREND + oldest]
+            _merge(scalars, row, level, trend, row[at.LEVEL_VAR + oldest])
+    for j in range(STEADY):
+        before[j] = scalars[at.WEIGHT + j]
     for i in range(len(axes)):
         row = axes[i]
-        scale, precision = row[at.DRIFT_SCALE], 1 / row[at.NOISE]
-        level = trend = variance = 0.0
-        for j in range(FILTERS):
-            row[at.LEVEL + j] += row[at.TREND + j]
-            drift = row[at.TREND_VAR + j] + scale * scalars[at.LEVEL_DRIFT + j]
-            row[at.LEVEL_VAR + j] += 2 * row[at.COVARIANCE + j] + drift
-            row[at.COVARIANCE + j] += row[at.TREND_VAR + j]
-            row[at.TREND_VAR + j] += scale * scalars[at.TREND_DRIFT + j]
-            level += scalars[at.WEIGHT + j] * row[at.LEVEL + j]
-            trend += scalars[at.WEIGHT + j] * row[at.TREND + j]
-            variance += scalars[at.WEIGHT + j] * row[at.LEVEL_VAR + j]
-        row[at.SLOPE], row[at.SLOPE_VAR] = level, variance
-        jumped, jumped_var = row[at.LEVEL + oldest], row[at.LEVEL_VAR + oldest]
-        for j in range(STEADY):
-            gap = jumped - row[at.LEVEL + j]
-            _mix(row, j, part, gap, jumped_var + min(kept * gap * gap * precision, _WIDEST))
-        jump_var = min(_reach(scalars, row, _JUMP_REACH) ** 2 * precision, _WIDEST)
-        row[at.LEVEL + oldest], row[at.TREND + oldest] = level, trend
-        row[at.LEVEL_VAR + oldest] = variance + jump_var
-    for j in range(STEADY):
-        scalars[at.WEIGHT + j] /= kept
+        jump_var = min(_reach(scalars, row, _JUMP_REACH) ** 2 / row[at.NOISE], _WIDEST)
+        row[at.LEVEL + oldest], row[at.TREND + oldest] = row[at.SLOPE], row[at.SLOPE_TREND]
+        row[at.LEVEL_VAR + oldest] = row[at.SLOPE_VAR] + jump_var
     scalars[at.JUMPS] += retired**2  # counted in full, faint suspicions would sustain themselves
-    hazard = (scalars[at.JUMPS] + _PRIOR_JUMPS) / (scalars[at.ROUND] + _PRIOR_ROUNDS)
+    hazard = (scalars[at.JUMPS] + _PRIOR_JUMPS) / (now + _PRIOR_ROUNDS)
     scalars[at.WEIGHT + oldest] = min(hazard, _MOST_HAZARD)
-    scalars[at.LEVEL_DRIFT + oldest] = usual_drift / steady
-    if int(scalars[at.ROUND]) % _SHARE_EVERY == 0:
-        _share(scalars, axes, steady + retired)
-
-
-@inline
-def _mix(row: Array, j: int, part: float, gap: float, variance: float) -> None:
-    """Give filter j a `part` of a belief whose level is `gap` above its own."""
-    row[at.LEVEL + j] += part * gap
-    row[at.LEVEL_VAR + j] += part * (variance - row[at.LEVEL_VAR + j])
-    row[at.COVARIANCE + j] *= 1 - part
-
-
-@inline
-def _share(scalars: Array, axes: Array, steady: float) -> None:
-    """Allow that the kind of drift has changed: a starved filter restarts from the consensus.
-
-    The share falls as 1/t, or it would cost a stationary problem a constant each round.
-    """
-    share = _SHARE_EVERY * steady / (scalars[at.ROUND] + _SHARE_ROUNDS)
-    for j in range(STEADY):
-        scalars[at.WEIGHT + j] += share * _PRIOR[j]
-    for i in range(len(axes)):
-        row, trend = axes[i], 0.0
-        for j in range(FILTERS):
-            trend += scalars[at.WEIGHT + j] * row[at.TREND + j]
-        level, variance = row[at.SLOPE], row[at.SLOPE_VAR]
-        for j in range(STEADY):
-            part = share * _PRIOR[j] / scalars[at.WEIGHT + j]
-            _mix(row, j, part, level - row[at.LEVEL + j], variance)
-            row[at.TREND + j] += part * (trend * (_TREND_RATES[j] > 0) - row[at.TREND + j])
+    scalars[at.LEVEL_DRIFT + oldest] = usual_drift
+    if now % _SHARE_EVERY == 0:
+        # The kind of drift may change, so a starved filter restarts from the consensus. The share
+        # falls as 1/t, or it would cost a stationary problem a constant each round.
+        share = _SHARE_EVERY / (now + _SHARE_ROUNDS)
+        _grant(scalars, share * _steady_total(scalars[at.WEIGHT :]), _PRIOR)
+        for i in range(len(axes)):
+            row = axes[i]
+            _merge(scalars, row, row[at.SLOPE], row[at.SLOPE_TREND], row[at.SLOPE_VAR])

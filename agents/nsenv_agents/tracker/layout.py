@@ -40,7 +40,9 @@ SMALLEST, LARGEST = 1e-50, 1e50
     _BLOCKS,
 ) = range(22)
 # then a block with a number for each filter,
-WEIGHT, LEVEL_DRIFT, TREND_DRIFT, _POINTS = range(_BLOCKS, _BLOCKS + 4 * FILTERS, FILTERS)
+WEIGHT, LEVEL_DRIFT, TREND_DRIFT, PART, BEFORE_JUMP = range(_BLOCKS, _BLOCKS + 5 * FILTERS, FILTERS)
+# for each jump, the steady filters' weights just before it,
+_POINTS = BEFORE_JUMP + JUMPED * STEADY
 # and last these points, in the domain's own coordinates.
 ESTIMATE, TARGET, AHEAD, TRIAL, POINTS = range(5)
 
@@ -49,6 +51,7 @@ LEVEL, TREND, LEVEL_VAR, COVARIANCE, TREND_VAR, _COMPONENTS = range(0, 6 * FILTE
 (
     # then holds the axis's components of these vectors,
     SLOPE,  # the bank's forecast of the gradient at the estimate
+    SLOPE_TREND,
     SEEN,  # the gradient that came
     SURPRISE,  # seen less forecast
     MOVED,  # the last move
@@ -67,7 +70,7 @@ LEVEL, TREND, LEVEL_VAR, COVARIANCE, TREND_VAR, _COMPONENTS = range(0, 6 * FILTE
     DRIFT_SCALE,  # how much a drift of the minimizer shows in this axis's slope
     RADIUS,
     MATRIX_START,
-) = range(_COMPONENTS, _COMPONENTS + 18)
+) = range(_COMPONENTS, _COMPONENTS + 19)
 # and last its rows of these matrices: d entries each if DENSE, else only the diagonal one.
 # DOUBT is the variance of a Hessian entry over the product of its two axes' curvatures. LEVER is
 # the derivative of the forecast by that entry, and LEVER_TREND that of the forecast's trend.
