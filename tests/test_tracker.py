@@ -174,3 +174,11 @@ def test_it_asks_nothing_about_the_drift_and_restarts_clean(feedback):
     fresh = Tracker()
     fresh.reset(agent.facts)
     assert np.array_equal(agent.program.vectors, fresh.program.vectors)
+
+
+def test_a_small_first_gradient_does_not_pass_for_an_absence_of_noise():
+    errors = noise(1000, 2, 0.3)
+    errors[0] = 0.01
+    facts = nsenv.Facts(nsenv.Box(dim=2), strong_convexity=1, smoothness=1)
+    _, points = drive(facts, lambda t, x: x + errors[t], 1000)
+    assert np.mean(points[500:] ** 2) < 0.05 * 0.3**2  # chasing the noise would cost all of it

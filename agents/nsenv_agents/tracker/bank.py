@@ -14,6 +14,7 @@ from nsenv.options import Array
 from nsenv.problems.kernels import inline, kernel
 from nsenv_agents.tracker import layout as at
 from nsenv_agents.tracker.layout import FILTERS, JUMPED, STEADY, STEP
+from nsenv_agents.tracker.noise import DEGREES, WIDEST, first_noise, learn_noise
 
 # The steady filters: no drift, eight random walks of the level, and seven of its trend.
 # Small rates are about the gains at which they settle.
@@ -27,12 +28,7 @@ _FIRST_REACH, _JUMP_REACH = 0.12, 0.3  # how far off the minimizer may be, in wi
 _PRIOR_JUMPS, _PRIOR_ROUNDS, _MOST_HAZARD = 0.2, 1500, 0.1
 _REFUTED = 1e-3  # a jump that retires with less weight is dropped
 _SHARE_EVERY, _SHARE_ROUNDS = 8, 1000
-_DEGREES = 15  # of Student's t, whose density then takes three squarings and no exp
-_NOISE_BIAS = 17.6  # 1 / E[z² / (15 + z²)] for a standard normal z
-_NOISE_RATE, _TOLD_NOISE_ROUNDS = 0.0075, 30
-_QUIET_START, _NOISY_START = 1e-5, 0.9  # shares of the first gradient's square taken for noise
 _WILDEST = 30.0  # a surprise is cut to this many standard deviations of a jump
-_WIDEST = 1e12  # a variance, in units of the noise's
 _NO_WEIGHT, _NO_FIT = 1e-150, 1e-8  # these keep products clear of slow subnormal numbers
 
 
@@ -43,24 +39,17 @@ def _reach(scalars: Array, row: Array, widths: float) -> float:
 
 
 @inline
-def _trusts_noise(scalars: Array) -> bool:
-    """Say whether the stated noise is likely all of it. The slope at a kink jitters like noise."""
-    return bool(scalars[at.LEAST_NOISE] > 0 and scalars[at.MOST_CURVATURE] < math.inf)
-
-
-@inline
 def start_bank(scalars: Array, axes: Array) -> None:
     for j in range(FILTERS):
         scalars[at.WEIGHT + j] = _PRIOR[j] if j < STEADY else _NO_WEIGHT
         scalars[at.LEVEL_DRIFT + j] = _LEVEL_RATES[j] ** 2 if j < STEADY else 0.0
         scalars[at.TREND_DRIFT + j] = _TREND_RATES[j] ** 4 if j < STEADY else 0.0
-    noise_share = _QUIET_START if _trusts_noise(scalars) else _NOISY_START
     for i in range(len(axes)):
         row = axes[i]
-        row[at.NOISE] = max(scalars[at.LEAST_NOISE], noise_share * scalars[at.POWER])
+        row[at.NOISE] = first_noise(scalars)
         signal = min(scalars[at.POWER] - row[at.NOISE], scalars[at.SLOPE_BOUND] ** 2 / 2)
         variance = max(_reach(scalars, row, _FIRST_REACH) ** 2, signal)
-        row[at.SLOPE_VAR] = min(variance / row[at.NOISE], _WIDEST)
+        row[at.SLOPE_VAR] = min(variance / row[at.NOISE], WIDEST)
         for j in range(FILTERS):
             row[at.LEVEL_VAR + j] = row[at.SLOPE_VAR]
             row[at.TREND_VAR + j] = scalars[at.TREND_DRIFT + j] ** 0.75
@@ -76,13 +65,10 @@ def shift_forecast(row: Array, change: float) -> None:
 @kernel(STEP, reorders=True)
 def correct(scalars: Array, axes: Array) -> None:
     """Weigh each filter by how well it forecast the gradient SEEN, and let it learn from it."""
-    head_start = _TOLD_NOISE_ROUNDS if _trusts_noise(scalars) else 1
-    noise_rate = max(1 / (scalars[at.ROUND] + head_start), _NOISE_RATE)
-    least_noise = max(scalars[at.LEAST_NOISE], scalars[at.POWER] / _WIDEST)
     normalizer = 1.0
     for i in range(len(axes)):
         row = axes[i]
-        ratio, precision = row[at.NOISE_RATIO], 1 / (_DEGREES * row[at.NOISE])
+        ratio, precision = row[at.NOISE_RATIO], 1 / (DEGREES * row[at.NOISE])
         spread = row[at.NOISE] * (ratio + row[at.SLOPE_VAR])
         limit = _WILDEST * (math.sqrt(spread) + _reach(scalars, row, _JUMP_REACH))
         surprise = min(max(row[at.SEEN] - row[at.SLOPE], -limit), limit)
@@ -107,8 +93,7 @@ def correct(scalars: Array, axes: Array) -> None:
         normalizer = 1 / total
         row[at.GAIN], row[at.TREND_GAIN] = mean_gain * normalizer, mean_trend_gain * normalizer
         row[at.SURPRISE], row[at.SPREAD] = surprise, spread
-        misfit = _NOISE_BIAS * surprise**2 / (_DEGREES * spread + surprise**2)
-        row[at.NOISE] = max(row[at.NOISE] * (1 + noise_rate * (misfit - 1)), least_noise)
+        learn_noise(scalars, row)
     for j in range(FILTERS):
         scalars[at.WEIGHT + j] *= normalizer
 
@@ -153,7 +138,7 @@ def _merge(scalars: Array, row: Array, level: float, trend: float, variance: flo
     precision = 1 / row[at.NOISE]
     for j in range(STEADY):
         part, gap = scalars[at.PART + j], level - row[at.LEVEL + j]
-        apart = min((1 - part) * gap * gap * precision, _WIDEST)
+        apart = min((1 - part) * gap * gap * precision, WIDEST)
         row[at.LEVEL + j] += part * gap
         row[at.TREND + j] += part * (trend * _HAS_TREND[j] - row[at.TREND + j])
         row[at.LEVEL_VAR + j] += part * (variance + apart - row[at.LEVEL_VAR + j])
@@ -184,7 +169,7 @@ def forecast(scalars: Array, axes: Array) -> None:
         before[j] = scalars[at.WEIGHT + j]
     for i in range(len(axes)):
         row = axes[i]
-        jump_var = min(_reach(scalars, row, _JUMP_REACH) ** 2 / row[at.NOISE], _WIDEST)
+        jump_var = min(_reach(scalars, row, _JUMP_REACH) ** 2 / row[at.NOISE], WIDEST)
         row[at.LEVEL + oldest], row[at.TREND + oldest] = row[at.SLOPE], row[at.SLOPE_TREND]
         row[at.LEVEL_VAR + oldest] = row[at.SLOPE_VAR] + jump_var
     scalars[at.JUMPS] += retired**2  # counted in full, faint suspicions would sustain themselves

@@ -54,6 +54,7 @@ LEVEL, TREND, LEVEL_VAR, COVARIANCE, TREND_VAR, _COMPONENTS = range(0, 6 * FILTE
     SLOPE_TREND,
     SEEN,  # the gradient that came
     SURPRISE,  # seen less forecast
+    LAST_SCORE,  # the surprise before, in standard deviations
     MOVED,  # the last move
     OFFSET,  # of the estimate from the domain's center
     MODEL_SLOPE,  # of the model that is minimized
@@ -70,7 +71,7 @@ LEVEL, TREND, LEVEL_VAR, COVARIANCE, TREND_VAR, _COMPONENTS = range(0, 6 * FILTE
     DRIFT_SCALE,  # how much a drift of the minimizer shows in this axis's slope
     RADIUS,
     MATRIX_START,
-) = range(_COMPONENTS, _COMPONENTS + 19)
+) = range(_COMPONENTS, _COMPONENTS + 20)
 # and last its rows of these matrices: d entries each if DENSE, else only the diagonal one.
 # DOUBT is the variance of a Hessian entry over the product of its two axes' curvatures. LEVER is
 # the derivative of the forecast by that entry, and LEVER_TREND that of the forecast's trend.
