@@ -31,4 +31,8 @@ for task, options in TASKS.items():
     env = gym.make(f"nsenv/{problem}-v0", data=FOLDER / file, **options)
     episodes = nsenv.compare(AGENTS, env, seeds=1).episodes.set_index("agent").loc[AGENTS]
     for name, column in (("dynamic", episodes.regret), ("static", episodes.static_regret)):
-        row(task if name == "dynamic" else "", name, *(f"{value:.3g}" for value in column))
+        row(
+            task if name == "dynamic" else "",
+            name,
+            *(f"{value:,.0f}" if abs(value) > 99 else f"{value:.2f}" for value in column),
+        )

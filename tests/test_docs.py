@@ -28,12 +28,14 @@ def scratch(tmp_path, monkeypatch):
 def test_code_blocks_run(page, tmp_path):
     script = tmp_path / "page.py"
     script.write_text("\n".join(BLOCK.findall(page.read_text())))
-    assert any(not name.startswith("__") for name in runpy.run_path(script, run_name="__main__"))
+    assert any(
+        not name.startswith("__") for name in runpy.run_path(str(script), run_name="__main__")
+    )
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
 def test_examples_run_and_print_numbers(example, capsys):
-    runpy.run_path(example, run_name="__main__")
+    runpy.run_path(str(example), run_name="__main__")
     printed = capsys.readouterr().out
     assert re.search(r"\d\.\d", printed)
     assert not re.search(r"\bnan\b", printed, re.IGNORECASE)

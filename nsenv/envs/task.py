@@ -79,7 +79,8 @@ class Task(Cached):
         self.noise = pack_noise(self.problem.default_noise if noise is None else noise, noise_kind)
         self.feedback_size = self.domain.dim if feedback == "gradient" else 1
         self.require_memory(episodes=1)
-        _ = self.problem.fixed_sequence  # a wrong table is refused now, not at the first reset
+        if self.problem.fixed_sequence is None and self.problem.drift.is_synthetic:
+            self.problem.sequence(np.zeros((1, 3), np.uint64))  # refuses wrong drift options now
 
     def require_memory(self, episodes: int) -> None:
         """Refuse at once if the tables of this many simultaneous episodes exceed the limit."""
