@@ -3,7 +3,7 @@ import math
 import shutil
 import subprocess
 import sys
-from functools import partial
+from functools import partial, wraps
 
 import gymnasium as gym
 import numpy as np
@@ -19,6 +19,7 @@ from typer.testing import CliRunner
 import nsenv
 from nsenv.cli import application
 from nsenv.envs.registry import env_ids
+from nsenv.envs.task import Task
 from nsenv.problems.problem import Problem
 from nsenv.wrappers import DynamicRegret, FeedbackAverages, History, Moves, VariationBudget
 from nsenv_agents import rl
@@ -115,12 +116,18 @@ def test_a_reloaded_policy_scores_as_the_live_model_does_by_hand(algo, tmp_path)
 
 
 def test_training_held_out_and_evaluation_episodes_never_coincide(monkeypatch):
-    drawn, draw = [], Problem.draw
+    drawn, draw, build = [], Problem.draw, Task.__init__
 
     def spy(problem, keys):
         paths = draw(problem, keys)
         drawn.extend(path.tobytes() for path in paths)
         return paths
+
+    @wraps(build)
+    def build_unseen(*values, **options):  # it draws a path to check the drift, and plays none
+        before = len(drawn)
+        build(*values, **options)
+        del drawn[before:]
 
     def episodes_of(work):
         drawn.clear()
@@ -128,6 +135,7 @@ def test_training_held_out_and_evaluation_episodes_never_coincide(monkeypatch):
         return set(drawn)
 
     monkeypatch.setattr(Problem, "draw", spy)
+    monkeypatch.setattr(Task, "__init__", build_unseen)
     held_out = rl.HeldOutRegret(task()).seeds
     groups = [
         episodes_of(lambda: regrets("center", seeds=200)),
