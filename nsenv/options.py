@@ -61,7 +61,7 @@ def flag(name: str, value: object) -> bool:
 
 def exponent(name: str, value: Any) -> float:
     """Return a norm's exponent in [1, ∞]. JSON has no infinity, so "inf" counts."""
-    if value in ("inf", math.inf):
+    if value in (math.inf, "inf"):
         return math.inf
     return real(name, value, 1.0)
 

@@ -58,6 +58,10 @@ def test_differences_are_paired():
     assert (row.difference, row.low, row.high) == pytest.approx((1, *expected))
 
 
+def test_a_regret_interval_stops_at_zero():
+    assert results_of({"a": [[0.1, 0.2, 30.0]]}).summary().low[0] == 0
+
+
 def test_one_seed_is_said_to_be_too_few():
     results = nsenv.compare("center", ["nsenv/Quadratic-v0", "nsenv/Newsvendor-v0"], seeds=1)
     assert results.summary().low.isna().all() and results.ranking().low.isna().all()

@@ -93,7 +93,10 @@ class Sample:
             sources.append(np.sum(in_time, axis=0))
         if not in_time or len(by_seed) > 1:
             sources.append(by_seed)
-        return combined(float(by_seed.mean()), map(margins, sources))
+        estimate = combined(float(by_seed.mean()), map(margins, sources))
+        if minus is None and estimate.low < 0 <= estimate.value:  # regret is never negative
+            return estimate._replace(low=0.0)
+        return estimate
 
 
 def _blocks(record: Record, count: int) -> Array:

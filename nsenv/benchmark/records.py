@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from nsenv.benchmark.episode import Episode
 from nsenv.envs.single import DriftEnv
 from nsenv.options import Array, UsageError
 from nsenv.problems.budget import Budget
+from nsenv.problems.kernels import INTS, OUT_VECTOR, VECTOR, VOID, kernel
 from nsenv.problems.sequence import FunctionSequence
 
 CURVE_POINTS, PATH_POINTS = 1000, 250
@@ -72,6 +73,16 @@ def path_stride(horizon: int) -> int:
     return -(-horizon // PATH_POINTS)
 
 
+@kernel(VOID(VECTOR, INTS, OUT_VECTOR))
+def _sum_stretches(regrets: Array, starts: Any, out: Array) -> None:
+    """`np.add.reduceat`, which takes 20 ns for each stretch, however short."""
+    for i in range(len(starts)):
+        total = 0.0
+        for regret in regrets[starts[i] : starts[i + 1] if i + 1 < len(starts) else len(regrets)]:
+            total += regret
+        out[i] = total
+
+
 def record(episode: Episode, base: DriftEnv, seed: int, seconds: float) -> Record:
     """Reduce an episode to a few kilobytes. Its losses are overwritten."""
     sequence, rounds = episode.sequence, len(episode.losses)
@@ -80,6 +91,8 @@ def record(episode: Episode, base: DriftEnv, seed: int, seconds: float) -> Recor
     regret = float(regrets.sum())
     if not math.isfinite(regret):
         raise UsageError(f"the regret is {regret}: the loss was not finite at a point played")
+    increments = np.empty(len(starts := stretch_starts(rounds)))
+    _sum_stretches(regrets, starts, increments)
     is_whole_replay = base.task.problem.replay is not None and rounds == len(sequence)
     path = minimizers = _NO_PATH
     if len(episode.path):
@@ -94,7 +107,7 @@ def record(episode: Episode, base: DriftEnv, seed: int, seconds: float) -> Recor
         episode.informed,
         rounds,
         seconds / rounds,
-        np.add.reduceat(regrets, stretch_starts(rounds)),
+        increments,
         path,
         minimizers,
     )

@@ -40,7 +40,7 @@ _bundle = bundler(_BATCH)
 
 @inline
 def _step_all(evaluate: Any, batch: Any, actions: Array, results: Any) -> int:
-    _, constants, domain, noise, gives_gradient, theta, streams, rounds, points, latest = batch
+    constants, domain, noise, gives_gradient, theta, streams, rounds, points = batch[1:9]
     feedback, rewards, truncated = results
     horizon, ended = theta.shape[1], 0
     for i in range(len(rounds)):
@@ -53,7 +53,6 @@ def _step_all(evaluate: Any, batch: Any, actions: Array, results: Any) -> int:
             evaluate, constants, domain, noise, gives_gradient, row, streams[i], actions[i],
             points[i], feedback[i],
         )  # fmt: skip
-        copy(feedback[i], latest[i])
         rounds[i] += 1
         truncated[i] = rounds[i] == horizon
         ended += truncated[i]
@@ -68,7 +67,9 @@ def _step(batch: Any, actions: Array, feedback: Array, rewards: Array, truncated
         for i in range(len(rounds)):
             if rounds[i] < theta.shape[1] and not is_finite(actions[i]):
                 return -1 - i
-    return _step_all(batch.values[0].call, batch.values, actions, (feedback, rewards, truncated))
+    ended = _step_all(batch.values[0].call, batch.values, actions, (feedback, rewards, truncated))
+    copy(feedback.reshape(feedback.size), batch.values[9].reshape(feedback.size))
+    return ended
 
 
 class EpisodeBatch(Mutable):
@@ -85,7 +86,7 @@ class EpisodeBatch(Mutable):
         self._minima = np.empty((0, 0))
         self._unscored = np.zeros(count, dtype=bool)
         # Each episode's budget, and whether it rewrote the path.
-        self._budgets: list[tuple[Budget | None, bool]] = [(None, False)] * count
+        self._budgets: dict[int, tuple[Budget, bool]] = {}
         self._row_ends = np.arange(count) * task.horizon - 1
 
     @cached_property
@@ -98,7 +99,7 @@ class EpisodeBatch(Mutable):
         return self._shared or FunctionSequence(self._task.loss, self._theta[index].copy())
 
     def facts(self, index: int) -> Facts:
-        return self._task.facts(self.sequence(index), *self._budgets[index])
+        return self._task.facts(self.sequence(index), *self._budgets.get(index, (None, False)))
 
     def begin(self, chosen: NDArray[np.intp], keys: Words) -> None:
         """Replace the chosen episodes by those that the keys name."""
@@ -115,8 +116,8 @@ class EpisodeBatch(Mutable):
         self._streams[chosen] = Streams.from_keys(keys, Purpose.NOISE).states
         self.rounds[chosen] = self.feedback[chosen] = 0
         self._unscored[chosen] = True
-        for i in chosen.tolist():
-            self._budgets[i] = None, False
+        for i in self._budgets.keys() & chosen.tolist():
+            del self._budgets[i]
 
     def impose(self, chosen: NDArray[np.intp], budget: Budget) -> Array:
         """Fit the chosen episodes to a budget. Return each one's spent variation, else 0."""

@@ -56,6 +56,18 @@ def project(x: Array, domain: Array) -> None:
 
 
 @inline
+def project_copy(source: Array, x: Array, domain: Array) -> None:
+    """Write the projection of `source` to x: on a box, in one pass."""
+    if domain[KIND] == BOX:
+        for i in range(x.size):
+            low, high = sides(domain, x.size, i)
+            x[i] = min(max(source[i], low), high)
+    else:
+        copy(source, x)
+        project(x, domain)
+
+
+@inline
 def move_to_center(x: Array, domain: Array) -> None:
     copy(domain[CENTER:], x)
 

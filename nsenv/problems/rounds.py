@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from nsenv.options import Array
-from nsenv.problems.geometry import project
+from nsenv.problems.geometry import project_copy
 from nsenv.problems.kernels import BOOL, VECTOR, inline
 from nsenv.problems.noise import add_noise
 from nsenv.problems.signatures import LOSS
@@ -37,9 +37,7 @@ def play_round(
     feedback: Array,
 ) -> float:
     """Project the action into `point`, write the noisy `feedback` there, and return the loss."""
-    for i in range(point.size):
-        point[i] = action[i]
-    project(point, domain)
+    project_copy(action, point, domain)
     loss: float = evaluate(point, theta, constants, feedback if gives_gradient else feedback[:0])
     if not gives_gradient:
         feedback[0] = loss

@@ -31,7 +31,7 @@ def train(
 ) -> None:
     """Train a Stable-Baselines3 learner. Run it again to resume after Ctrl-C."""
     from nsenv.benchmark.arenas import make_env
-    from nsenv.cli_options import parse_settings
+    from nsenv.benchmark.settings import parse_settings
     from nsenv_agents import rl
 
     try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -117,8 +118,13 @@ def _fold(rows: Array, low: Array, high: Array) -> None:
             rows[row, i] = folded if (value < low[i]) | (value > high[i]) else value
 
 
+@lru_cache(maxsize=16)
+def _repeated_sides(box: Box, rounds: int) -> tuple[Array, Array]:
+    return np.tile(box.low, rounds), np.tile(box.high, rounds)
+
+
 def reflect(paths: Array, box: Box) -> None:
     """Fold C-ordered paths into the box, as mirrors on its sides would."""
-    rounds = math.gcd(paths.shape[1], 40)  # rows of several rounds fill vector instructions
-    low, high = (np.array(side.tolist() * rounds) for side in (box.low, box.high))
+    # Rows of several rounds fill the processor's vector instructions.
+    low, high = _repeated_sides(box, math.gcd(paths.shape[1], 40))
     _fold(paths.reshape(-1, low.size), low, high)

@@ -9,7 +9,7 @@ import numpy as np
 
 from nsenv.options import Array, UsageError, real
 from nsenv.problems.domains import Domain
-from nsenv.problems.geometry import CENTER
+from nsenv.problems.geometry import BOX, CENTER, KIND, sides
 from nsenv.problems.kernels import Kernel, inline, kernel
 from nsenv.problems.losses.base import LossFamily, farthest
 from nsenv.problems.signatures import DISTANCES, EVALUATE
@@ -43,13 +43,17 @@ def _stretched(x: Array, center: Array, hessian: Array, gradient: Array) -> floa
 @inline
 def _round_changes(domain: Array, p: float, centers: Array, slope: Array, out: Array) -> None:
     middle = domain[CENTER : CENTER + slope.size]
+    is_default = p == np.inf and domain[KIND] == BOX  # worth a single pass
     for t in range(len(out)):
-        offset = 0.0
+        offset = rise = 0.0
         for i in range(slope.size):
             old, new = centers[t, i], centers[t + 1, i]
-            slope[i] = old - new
             offset += (old - new) * (middle[i] - (old + new) / 2)
-        out[t] = affine_norm(offset, slope, middle, domain, p)
+            if is_default:
+                rise += abs(old - new) * (sides(domain, slope.size, i)[1] - middle[i])
+            else:
+                slope[i] = old - new
+        out[t] = abs(offset) + rise if is_default else affine_norm(offset, slope, middle, domain, p)
 
 
 @kernel(DISTANCES, allocates=True)

@@ -78,7 +78,9 @@ def _evaluate(x: Array, weights: Array, constants: Array, gradient: Array) -> fl
 def _huber_ceiling(
     constants: Array, old: Array, new: Array, center: Array, half: Array, work: Array
 ) -> float:
-    """Bound |f_new − f_old| on the cell center ± half. work[2, 0] gets its size at the center.
+    """Bound |f_new − f_old| on the cell center ± half.
+
+    `work` gets the least and the greatest slopes, and in [2, 0] the change at the center.
 
     Each input's term is monotone in its prediction, which gives one bound. The range of the
     gradient gives another, tighter on small cells.
@@ -113,7 +115,7 @@ def _huber_ceiling(
     by_gradient = abs(middle)
     for i in range(dim):
         by_gradient += half[i] * max(most_slope[i], -least_slope[i])
-    work[2, 0] = abs(middle) / count
+    work[2, 0] = middle / count
     return min(max(highest, -lowest), by_gradient) / count
 
 
@@ -134,7 +136,7 @@ def _huber_sup_distances(
                     0.0,
                 )
             _huber_ceiling(constants, theta[t], theta[t + 1], centers[0], halves[0], work)
-            seen = max(seen, work[2, 0])
+            seen = max(seen, abs(work[2, 0]))
         for i in range(dim):
             centers[0, i] = domain[CENTER + i]
             halves[0, i] = domain[CENTER + 2 * dim + i] - domain[CENTER + i]
@@ -143,19 +145,21 @@ def _huber_sup_distances(
             bound = _huber_ceiling(
                 constants, theta[t], theta[t + 1], centers[top], halves[top], work
             )
-            seen = max(seen, work[2, 0])
+            seen = max(seen, abs(work[2, 0]))
             if bound <= _SUP_SLACK * seen or splits == 0 or top == _MAX_DEPTH:
                 out[t] = max(out[t], bound)
                 top -= 1
                 continue
-            widest = 0
+            widest, width = 0, -1.0
             for i in range(dim):
-                widest = i if halves[top, i] > halves[top, widest] else widest
+                if (reach := halves[top, i] * max(work[1, i], -work[0, i])) > width:
+                    widest, width = i, reach
+            uphill = math.copysign(1.0, work[2, 0] * (work[0, widest] + work[1, widest]))
             halves[top, widest] /= 2
             copy(halves[top], halves[top + 1])
             copy(centers[top], centers[top + 1])
-            centers[top, widest] -= halves[top, widest]
-            centers[top + 1, widest] += halves[top, widest]
+            centers[top, widest] -= uphill * halves[top, widest]
+            centers[top + 1, widest] += uphill * halves[top, widest]  # searched first
             top, splits = top + 1, splits - 1
 
 
