@@ -6,10 +6,9 @@ import sys
 import pytest
 
 import nsenv
-from nsenv.benchmark.settings import split_options
+from nsenv.benchmark.settings import parse_settings, split_options
 from nsenv.benchmark.suites import built_in, load_suite
 from nsenv.cli import main
-from nsenv.benchmark.settings import parse_settings
 
 SHORT = "compare --env nsenv/Quadratic-v0 --set horizon=30 --seeds 3"
 SUITE = """

@@ -143,7 +143,7 @@ class EpisodeBatch(Mutable):
     def last_minima(self) -> Array:
         """Return the minimum of the round that each episode played last."""
         if self._shared is not None:
-            return self._shared.minima[self.rounds - 1]
+            return np.asarray(self._shared.minima[self.rounds - 1])
         if not self._minima.size:
             self._minima = np.empty(self._theta.shape[:2])
         for i in self._unscored.nonzero()[0]:

@@ -119,6 +119,18 @@ def _huber_ceiling(
     return min(max(highest, -lowest), by_gradient) / count
 
 
+@inline
+def _least_settled(half: Array, least_slope: Array, most_slope: Array) -> int:
+    """Return the coordinate along which the change can vary most within a cell."""
+    chosen, largest = 0, 0.0
+    for i in range(half.size):
+        spread = half[i] * max(most_slope[i], -least_slope[i])
+        if spread > largest:
+            chosen = i
+            largest = spread
+    return chosen
+
+
 @kernel(DISTANCES, allocates=True)
 def _huber_sup_distances(
     loss: Any, constants: Array, domain: Array, aid: Array, p: float, theta: Array, out: Array
@@ -150,10 +162,7 @@ def _huber_sup_distances(
                 out[t] = max(out[t], bound)
                 top -= 1
                 continue
-            widest, width = 0, -1.0
-            for i in range(dim):
-                if (reach := halves[top, i] * max(work[1, i], -work[0, i])) > width:
-                    widest, width = i, reach
+            widest = _least_settled(halves[top], work[0], work[1])
             uphill = math.copysign(1.0, work[2, 0] * (work[0, widest] + work[1, widest]))
             halves[top, widest] /= 2
             copy(halves[top], halves[top + 1])
