@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from functools import partial
+from pathlib import Path
 
 from timing import duration, header, row, sampled_actions, side_by_side, stepping, use_one_core
 
@@ -153,6 +154,12 @@ def start_up():
     step = f"import gymnasium as g, nsenv; e = g.make({QUADRATIC!r}); e.reset(); e.step([0, 0])"
     gymnasium = python("-c", "import gymnasium")
     report("import, make, first step", python("-c", step), "`import gymnasium`", gymnasium, 1 / 6)
+    with tempfile.TemporaryDirectory() as folder:
+        script = Path(folder, "floor.py")
+        script.write_text("import gymnasium, numba\n@numba.njit(cache=True)\ndef f(): pass\nf()\n")
+        floor, reference = side_by_side(python(script)[0], gymnasium[0])
+    name, ratio = "for scale: one empty cached numba function", f"{reference / floor:.3g}×"
+    row(name, duration(floor), "`import gymnasium`", duration(reference), "", ratio)
 
 
 def first_run():

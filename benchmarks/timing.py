@@ -1,7 +1,6 @@
 """What the speed benchmarks share: one core, repeated timings and Markdown tables."""
 
 import os
-import statistics
 import time
 
 
@@ -13,19 +12,18 @@ def use_one_core():
 
 
 def seconds(job):
-    """Return the CPU time of one call, that of child processes included."""
-    children = sum(os.times()[2:4])
-    start = time.process_time()
+    """Return the wall-clock time of one call."""
+    start = time.perf_counter()
     job()
-    return time.process_time() - start + sum(os.times()[2:4]) - children
+    return time.perf_counter() - start
 
 
-def side_by_side(*jobs, repeats=5):
-    """Warm each job up, run them in turns, and return each one's median time."""
+def side_by_side(*jobs, repeats=7):
+    """Warm each job up, run them in turns, and return each one's best time."""
     for job in jobs:
         job()
     rounds = [[seconds(job) for job in jobs] for _ in range(repeats)]
-    return [statistics.median(column) for column in zip(*rounds, strict=True)]
+    return [min(column) for column in zip(*rounds, strict=True)]
 
 
 def duration(value):

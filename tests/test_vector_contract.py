@@ -6,7 +6,7 @@ import pickle
 import gymnasium as gym
 import numpy as np
 import pytest
-from cases import IDS, table
+from cases import IDS, episode, table
 from gymnasium.vector import AutoresetMode
 
 import nsenv
@@ -139,3 +139,11 @@ def test_each_env_has_the_single_envs_facts(env_id, options):
     assert (ours, ours.variation(), ours.variation(2)) == (theirs, 1e-4, theirs.variation(2))
     with pytest.raises(nsenv.UsageError, match="a budget rewrote"):
         ours.model()
+
+
+@pytest.mark.parametrize("seed", [2**63 + 1, 2**64 - 2, 2**65 + 7])
+def test_huge_seeds_give_the_single_envs_episodes(seed):
+    batch = gym.make_vec(IDS[0], 3, horizon=2)
+    batch.reset(seed=seed)
+    for i in range(3):
+        assert_same(batch.sequence(i).theta, episode(IDS[0], seed + i, horizon=2).theta)

@@ -46,8 +46,14 @@ def episodes(results: Results) -> pd.DataFrame:
     ]
     learning = {"training_steps": "Int64", "training_seed": "Int64"}
     columns = [*Slot._fields, *_OF_RECORD, *_OF_ENV, *learning]
-    frame = pd.DataFrame(rows, columns=columns).astype(_OF_ENV | learning)
-    return frame[list(dict.fromkeys([*_FIRST, "variation", *columns]))]
+    cells, kinds = dict(zip(columns, zip(*rows, strict=True), strict=False)), _OF_ENV | learning
+    ordered = dict.fromkeys([*_FIRST, "variation", *columns])
+    return pd.DataFrame({name: _column(cells.get(name, ()), kinds.get(name)) for name in ordered})
+
+
+def _column(cells: tuple[Any, ...], kind: str | None) -> Any:
+    """Type a column as it is built, since `DataFrame.astype` takes longer than a short run."""
+    return pd.array(cells, kind) if kind in ("Int64", "str") else np.array(cells, kind)
 
 
 def curves(results: Results) -> pd.DataFrame:

@@ -42,20 +42,21 @@ _bundle = bundler(_BATCH)
 def _step_all(evaluate: Any, batch: Any, actions: Array, results: Any) -> int:
     constants, domain, noise, gives_gradient, theta, streams, rounds, points = batch[1:9]
     feedback, rewards, truncated = results
-    horizon, ended = theta.shape[1], 0
+    horizon, own_tables, ended = theta.shape[1], int(len(theta) > 1), 0
     for i in range(len(rounds)):
-        if rounds[i] == horizon:  # this step is its reset
-            fill(feedback[i], 0.0)
-            rewards[i], truncated[i] = 0.0, False
+        t, observed = rounds[i], feedback[i]
+        ends = t + 1 == horizon
+        truncated[i], ended = ends, ended + ends
+        if t == horizon:  # this step is its reset
+            fill(observed, 0.0)
+            rewards[i] = 0.0
             continue
-        row = theta[min(i, len(theta) - 1), rounds[i]]
+        rounds[i] = t + 1
+        row = theta[np.uint64(i * own_tables), np.uint64(t)]
         rewards[i] = -play_round(
             evaluate, constants, domain, noise, gives_gradient, row, streams[i], actions[i],
-            points[i], feedback[i],
+            points[i], observed,
         )  # fmt: skip
-        rounds[i] += 1
-        truncated[i] = rounds[i] == horizon
-        ended += truncated[i]
     return ended
 
 

@@ -21,7 +21,7 @@ from nsenv.problems.budget import Budget
 from nsenv.problems.facts import Facts
 from nsenv.problems.portable import Mutable
 from nsenv.problems.sequence import FunctionSequence
-from nsenv.problems.streams import episode_key
+from nsenv.problems.streams import Words, episode_key
 
 Mask = NDArray[np.bool_]
 Infos = dict[str, Any]
@@ -97,19 +97,29 @@ class DriftVectorEnv(Mutable, VectorEnv[Array, Any, Any]):
 
     def reset(self, *, seed: Any = None, options: Infos | None = None) -> tuple[Array, Infos]:
         chosen = self._chosen(options)
-        if isinstance(seed, int | np.integer):
-            seed = list(range(int(seed), int(seed) + self.num_envs))
-        if seed is not None and len(seed) != self.num_envs:
-            raise UsageError(f"give one seed or a list of {self.num_envs}, not {len(seed)}")
-        seeded = [] if seed is None else [i for i in chosen.tolist() if seed[i] is not None]
-        keys = [episode_key(seed[i]) for i in seeded]
-        self._keys[chosen, 2] += 1
-        self._keys[seeded] = np.array(keys, np.uint64).reshape(-1, 3)
+        self._keys[chosen] = self._next_keys(seed)[chosen]
         if len(chosen) == self.num_envs:
             self._batch.forget_budget()
         self._begin(chosen)
         self._ended = np.setdiff1d(self._ended, chosen) if self._ended.size else _NONE
         return self._batch.feedback.copy(), {}
+
+    def _next_keys(self, seed: Any) -> Words:
+        """Name the episode that each env would start on this reset."""
+        count, keys = self.num_envs, self._keys.copy()
+        keys[:, 2] += 1
+        if isinstance(seed, int | np.integer):
+            keys[:] = first = episode_key(int(seed))
+            if first[0] + count <= 2**64:
+                keys[:, 0] += np.arange(count, dtype=np.uint64)
+                return keys
+            seed = range(int(seed), int(seed) + count)
+        if seed is not None and len(seed) != count:
+            raise UsageError(f"give one seed or a list of {count}, not {len(seed)}")
+        for i, one in enumerate(() if seed is None else seed):
+            if one is not None:
+                keys[i] = episode_key(one)
+        return keys
 
     def _chosen(self, options: Infos | None) -> NDArray[np.intp]:
         if options is None or "reset_mask" not in options:

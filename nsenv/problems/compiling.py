@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import logging
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +39,20 @@ def compile_now(decorator: Any, function: Any, signature: Any, cached: bool, fla
             cached = False
         else:
             _drop_if_stale(function, Path(folder))
-    with event.install_listener("numba:compile", _CompileNotice()):
+    with _without_collections(), event.install_listener("numba:compile", _CompileNotice()):
         return decorator(signature, cache=cached, **flags)(function)
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """numba's first load makes many lasting objects, which the collector would scan repeatedly."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _drop_if_stale(function: Any, folder: Path) -> None:
