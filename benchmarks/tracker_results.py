@@ -82,7 +82,7 @@ def on_tables(folder):
 
 def cost_of_a_round():
     dims = (2, 20, 32, 100, 1000)
-    header("CPU time a round", *(f"d = {dim}" for dim in dims))
+    header("time a round", *(f"d = {dim}" for dim in dims))
     for label, agent in zip(("curvature known", "learned"), TRACKERS.values(), strict=True):
         times = []
         for dim in dims:

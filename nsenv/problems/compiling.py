@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import gc
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import event
+
+from nsenv.problems.collector import without_collections
 
 #: The compiled functions and helpers, as kernels name them, with the Python function behind each.
 SOURCES: dict[int, Any] = {}
@@ -39,20 +39,8 @@ def compile_now(decorator: Any, function: Any, signature: Any, cached: bool, fla
             cached = False
         else:
             _drop_if_stale(function, Path(folder))
-    with _without_collections(), event.install_listener("numba:compile", _CompileNotice()):
+    with without_collections(), event.install_listener("numba:compile", _CompileNotice()):
         return decorator(signature, cache=cached, **flags)(function)
-
-
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """numba's first load makes many lasting objects, which the collector would scan repeatedly."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _drop_if_stale(function: Any, folder: Path) -> None:
