@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import shlex
 import sys
 from pathlib import Path
@@ -149,6 +150,8 @@ def application() -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a legacy code page lacks Greek letters
+        sys.stdout.reconfigure(errors="replace")
     app = application()
     sys.path.append(str(Path.cwd()))  # for module:Name; last, so that it shadows no library
     try:

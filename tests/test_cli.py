@@ -1,4 +1,5 @@
 import math
+import os
 import shlex
 import subprocess
 import sys
@@ -143,3 +144,11 @@ def test_help_loads_nothing_heavy():
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in loaded and not loaded & {"numba", "pandas", "matplotlib", "torch", "scipy"}
     assert all(name in done.stdout for name in ("compare", "report", "train", "reproduce"))
+
+
+def test_output_survives_a_legacy_code_page():
+    command = [sys.executable, "-m", "nsenv.cli", "list"]
+    done = subprocess.run(
+        command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"}
+    )
+    assert (done.returncode, b"restarted-ogd" in done.stdout) == (0, True)

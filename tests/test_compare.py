@@ -209,3 +209,10 @@ def test_a_missing_fact_is_a_refusal_not_a_failure():
 def test_mistakes_are_named(agents, env, seeds, message):
     with pytest.raises(nsenv.UsageError, match=message):
         nsenv.compare(agents, env, seeds)
+
+
+def test_restarting_agents_are_named_after_what_they_run():
+    from nsenv_agents import Ader, Restart, RestartedOGD
+
+    results = nsenv.compare([Restart(Ader(), 20), RestartedOGD(sigma=2)], "nsenv/Pricing-v0", 1)
+    assert list(results.agents) == ["Restart(agent=Ader, period=20)", "RestartedOGD(sigma=2.0)"]

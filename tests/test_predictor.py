@@ -16,12 +16,18 @@ def total_loss(name, env, seed):
 
 
 @pytest.mark.parametrize(("name", "feedback"), [("restarted-ogd", "gradient"), ("svr", "value")])
-def test_evaluate_policy_scores_several_envs_like_the_runner(name, feedback):
+@pytest.mark.parametrize("native", [False, True])
+def test_evaluate_policy_scores_several_envs_like_the_runner(name, feedback, native):
     pytest.importorskip("stable_baselines3")
     from stable_baselines3.common.evaluation import evaluate_policy
     from stable_baselines3.common.vec_env import DummyVecEnv
 
+    from nsenv_agents.rl import NativeVecEnv
+
     envs = DummyVecEnv([lambda: make(feedback=feedback)] * 3)
+    if native:
+        spec = make(feedback=feedback).spec
+        envs = NativeVecEnv(gym.make_vec(spec, 3, autoreset_mode="SameStep"))
     envs.seed(10)
     predictor = Predictor(name, envs, seed=10)
     rewards, _ = evaluate_policy(predictor, envs, 6, return_episode_rewards=True, warn=False)

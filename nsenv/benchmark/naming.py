@@ -44,8 +44,13 @@ def all_named(given: Any, what: str, make: Callable[[Any], Any]) -> list[Any]:
 
 
 def changed_options(instance: object) -> dict[str, Any]:
-    """Return the constructor's arguments that the instance keeps and that are not the default."""
+    """Return the constructor's arguments that the instance keeps and that are not the default.
+
+    An agent that wraps another, as `Restart` does, may keep some of them in that `agent`.
+    """
     state, changed = getattr(instance, "__dict__", {}), {}
+    if (inner := state.get("agent")) is not None:
+        state = {**getattr(inner, "__dict__", {}), **state, "agent": type(inner).__name__}
     constructor = inspect.unwrap(type(instance).__init__)
     if inspect.isfunction(constructor):
         for name, parameter in inspect.signature(constructor).parameters.items():

@@ -84,7 +84,10 @@ class NativeVecEnv(VecEnv):
             raise UsageError("the envs are one object, so this applies to all: leave out indices")
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        """Return the vector env's attribute, once for each index."""
+        """Return the vector env's attribute, once for each index. `facts` are each env's own."""
+        if attr_name == "facts":
+            base = drift_vector_env(self.env, "NativeVecEnv")
+            return [base.episode_facts(i) for i in self._get_indices(indices)]
         name = f"single_{attr_name}" if attr_name.endswith("_space") else attr_name
         return [getattr(self._holder(name), name) for _ in self._get_indices(indices)]
 
