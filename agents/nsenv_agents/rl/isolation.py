@@ -22,12 +22,22 @@ def restore_random_state(state: tuple[Any, Any, Any]) -> None:
 
 
 @contextmanager
-def isolated() -> Iterator[None]:
-    """Undo global seeding afterwards. Use one thread: faster on small networks, and repeatable."""
-    state, threads = random_state(), torch.get_num_threads()
+def one_thread() -> Iterator[None]:
+    """On small networks it is faster, above all on a busy machine, and it is repeatable."""
+    threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
         yield
     finally:
-        restore_random_state(state)
         torch.set_num_threads(threads)
+
+
+@contextmanager
+def isolated() -> Iterator[None]:
+    """Use one thread, and undo global seeding afterwards."""
+    state = random_state()
+    try:
+        with one_thread():
+            yield
+    finally:
+        restore_random_state(state)

@@ -18,6 +18,7 @@ from nsenv.benchmark.policy import Policy
 from nsenv.options import UsageError
 from nsenv_agents.rl.episodes import Wrappers
 from nsenv_agents.rl.fit import Fit, Rows
+from nsenv_agents.rl.isolation import one_thread
 from nsenv_agents.rl.stack import read_stack
 
 _HOW = "nsenv_agents.rl.as_policy(model, wrappers=[...], normalize=...)"
@@ -46,9 +47,10 @@ class Actor:
         return np.clip((values - mean) / sd, -limit, limit).astype(np.float32)
 
     def __call__(self, observations: Any, state: Any) -> tuple[Any, Any]:
-        actions, state = self._network.predict(
-            self._normalized(observations), state, deterministic=True
-        )
+        with one_thread():
+            actions, state = self._network.predict(
+                self._normalized(observations), state, deterministic=True
+            )
         return actions, state
 
     def fingerprint(self) -> str:
