@@ -11,6 +11,7 @@ from typing import Any
 import gymnasium as gym
 
 from nsenv.benchmark.catalog import registered
+from nsenv.benchmark.episode import CHANGE_NOTHING
 from nsenv.benchmark.naming import all_named, imported
 from nsenv.benchmark.settings import with_options
 from nsenv.envs.registry import env_ids
@@ -18,10 +19,8 @@ from nsenv.envs.single import drift_env
 from nsenv.envs.task import Task
 from nsenv.options import UsageError, build, choice
 from nsenv.problems.budget import Budget
-from nsenv.wrappers import DynamicRegret, VariationBudget
+from nsenv.wrappers import VariationBudget
 from nsenv.wrappers.layers import layers
-
-_CHANGE_NOTHING = (DynamicRegret, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
 
 
 @dataclass(frozen=True)
@@ -117,7 +116,7 @@ def make_env(name: str, options: Mapping[str, Any] | None = None) -> gym.Env[Any
 
 def task_wrappers(env: gym.Env[Any, Any]) -> list[Any]:
     """Return the wrappers that may change an episode, innermost first."""
-    return [layer for layer in layers(env) if type(layer) not in _CHANGE_NOTHING][::-1]
+    return [layer for layer in layers(env) if type(layer) not in CHANGE_NOTHING][::-1]
 
 
 def budget_of(env: gym.Env[Any, Any]) -> Budget | None:

@@ -29,13 +29,9 @@ from nsenv.problems.sequence import FunctionSequence
 from nsenv.wrappers import DynamicRegret, VariationBudget
 from nsenv.wrappers.layers import layers
 
+CHANGE_NOTHING = (DynamicRegret, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
 # These leave actions and observations alone, so the compiled loop may skip their `step`.
-_TRANSPARENT = (
-    DynamicRegret,
-    VariationBudget,
-    gym.wrappers.OrderEnforcing,
-    gym.wrappers.PassiveEnvChecker,
-)
+_TRANSPARENT = (*CHANGE_NOTHING, VariationBudget)
 _AGENT = (pointer_to(MOVE), pointer_to(MOVE), OUT_VECTOR, OUT_VECTOR, OUT_MATRIX, STREAM, INTS)
 
 

@@ -79,8 +79,7 @@ def plan(
 
 def _batch_size(task: Task) -> int:
     """How many episodes fit in memory. It must not depend on the number of workers."""
-    box = task.loss.drift_box
-    width = task.domain.dim if box is None else box.dim
+    width = task.problem.width
     return _BYTES_IN_A_BATCH // (8 * task.horizon * (2 * width + 2) + _BYTES_IN_AN_ENV)
 
 

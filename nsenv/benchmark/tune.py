@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import cloudpickle
 import gymnasium as gym
 import numpy as np
 
 from nsenv.benchmark.agent import Program, require_feedback, usable_feedbacks
+from nsenv.benchmark.arenas import make_env
 from nsenv.benchmark.catalog import agent_factory
+from nsenv.benchmark.copies import Frozen
 from nsenv.benchmark.episode import play
 from nsenv.envs.earlier import training_env
-from nsenv.envs.registry import env_ids
 from nsenv.envs.single import drift_env
-from nsenv.options import Array, UsageError, build, choice, parameters, whole
+from nsenv.options import Array, UsageError, build, parameters, whole
 from nsenv.problems.facts import Facts
 
 FIRST_SEED = 2**64
@@ -108,8 +108,8 @@ def tune(
     name = agent if isinstance(agent, str) else getattr(agent, "__name__", "agent")
     tuning_seeds = range(FIRST_SEED, FIRST_SEED + whole("seeds", seeds))
     if isinstance(env, str):
-        env = gym.make(choice("env", env.removeprefix("nsenv:"), env_ids()))
-    practice = cloudpickle.loads(cloudpickle.dumps(training_env(env)))
+        env = make_env(env)
+    practice = Frozen(training_env(env), "the env").thaw()
     if grid is None:
         practice.reset(seed=FIRST_SEED)
         candidates = _declared_grid(name, factory, fixed, drift_env(practice, "tune").facts)

@@ -84,8 +84,7 @@ class Task(Cached):
 
     def require_memory(self, episodes: int) -> None:
         """Refuse at once if the tables of this many simultaneous episodes exceed the limit."""
-        box, dim = self.loss.drift_box, self.domain.dim
-        width = dim if box is None else box.dim
+        width, dim = self.problem.width, self.domain.dim
         kept = (width + 1) * (1 if self.problem.is_fixed else episodes)  # θ and the minima
         passing = (self.problem.drift.tables - 1) * width + dim + 2  # while one is drawn and scored
         size = 8 * self.horizon * (kept + passing) / _GIB

@@ -57,6 +57,11 @@ class Problem(Cached):
         return drift.reflects or (drift.is_synthetic and loss.is_bounded)
 
     @property
+    def width(self) -> int:
+        """The size of θ, for planning memory. With no box to tell it, the dimension stands in."""
+        return (self.loss.drift_box or self.loss.domain).dim
+
+    @property
     def is_fixed(self) -> bool:
         """Whether every episode has the same losses, whatever its seed."""
         return isinstance(self.drift, Table)

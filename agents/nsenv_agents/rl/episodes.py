@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import pickle
 import secrets
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import cloudpickle
 import gymnasium as gym
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper
 
 from nsenv import wrappers as single
+from nsenv.benchmark.arenas import make_env
+from nsenv.benchmark.copies import Frozen
 from nsenv.envs.earlier import training_env
 from nsenv.envs.single import DriftEnv, drift_env
 from nsenv.envs.vector import DriftVectorEnv
@@ -30,11 +30,11 @@ TWINS = {getattr(single, name): getattr(vector, name) for name in vector.__all__
 
 
 def as_env(env: str | Env) -> Env:
-    return gym.make(env) if isinstance(env, str) else env
+    return make_env(env) if isinstance(env, str) else env
 
 
 def wrapped_copy(env: Env, wrappers: Wrappers = ()) -> Env:
-    env = pickle.loads(cloudpickle.dumps(env))
+    env = Frozen(env, "the env").thaw()
     for wrap in wrappers:
         env = wrap(env)
     return env

@@ -11,12 +11,12 @@ seed-0/nsenv-policy.json   the format, the seed, the settings, and the steps onc
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from nsenv.benchmark.files import write_whole
 from nsenv.options import UsageError
 
 FORMAT = 1
@@ -46,13 +46,7 @@ class Run:
         )
 
     def write(self, name: str, content: bytes) -> None:
-        """Write a whole file or, if interrupted, leave the old one."""
-        draft = self.path / f".{name}.{os.getpid()}"
-        try:
-            draft.write_bytes(content)
-            draft.replace(self.path / name)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_whole(self.path / name, content)
 
     def write_manifest(self) -> None:
         fields = {name: value for name, value in vars(self).items() if name != "path"}

@@ -12,7 +12,7 @@ import numpy as np
 
 from nsenv.options import Array
 from nsenv.problems.domains import Box
-from nsenv.problems.geometry import CENTER
+from nsenv.problems.geometry import CENTER, sides
 from nsenv.problems.kernels import (
     FLOAT,
     OUT_MATRIX,
@@ -143,15 +143,12 @@ def _huber_sup_distances(
         seen = out[t] = 0.0
         for corner in range(2**dim if may_split else 0):  # where the peak usually is
             for i in range(dim):
-                centers[0, i], halves[0, i] = (
-                    domain[CENTER + dim * (1 + (corner >> i) % 2) + i],
-                    0.0,
-                )
+                centers[0, i], halves[0, i] = sides(domain, dim, i)[(corner >> i) % 2], 0.0
             _huber_ceiling(constants, theta[t], theta[t + 1], centers[0], halves[0], work)
             seen = max(seen, abs(work[2, 0]))
         for i in range(dim):
             centers[0, i] = domain[CENTER + i]
-            halves[0, i] = domain[CENTER + 2 * dim + i] - domain[CENTER + i]
+            halves[0, i] = sides(domain, dim, i)[1] - centers[0, i]
         top, splits = 0, _MAX_SPLITS if may_split else 0
         while top >= 0:
             bound = _huber_ceiling(
