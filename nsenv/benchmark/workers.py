@@ -63,7 +63,9 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise UsageError("a cluster needs Dask: pip install 'nsenv[cluster]'") from None
+        raise UsageError(
+            'a cluster needs Dask. In your clone of nsenv, run: pip install ".[cluster]"'
+        ) from None
     try:
         return Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
