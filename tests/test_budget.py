@@ -153,3 +153,17 @@ def test_an_env_forgets_the_budget_once_it_is_used_without_it(make):
         stack.reset(seed=0)
         losses.append(-np.sum(stack.step(np.zeros(env.action_space.shape))[1]))
     assert losses[0] == losses[2] == 30 < losses[1]
+
+
+@pytest.mark.parametrize("make", [gym.make, gym.make_vec])
+def test_regret_is_not_totalled_from_the_middle_of_an_episode(make):
+    env = make("nsenv/Quadratic-v0")
+    action = np.zeros(env.action_space.shape)
+    env.reset(seed=0)
+    env.step(action)
+    env = (DynamicRegret if make is gym.make else vector.DynamicRegret)(env)
+    with pytest.raises(nsenv.UsageError, match="reset"):
+        env.step(action)
+    env.reset(seed=0)
+    info = env.step(action)[4]
+    assert info["cumulative_regret"] == info["regret"] > 0

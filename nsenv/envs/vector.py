@@ -93,6 +93,8 @@ class DriftVectorEnv(Mutable, VectorEnv[Array, Any, Any]):
 
     def track_regret(self) -> None:
         """Keep `regrets` up to date from now on, which takes every round's minimum."""
+        under_way = (self.rounds > 0) & (self.rounds < self.task.horizon)
+        self._allow_steps(np.flatnonzero(under_way), False)  # their totals would miss rounds
         self._tracks_regret = True
 
     def reset(self, *, seed: Any = None, options: Infos | None = None) -> tuple[Array, Infos]:
