@@ -32,6 +32,7 @@ from nsenv.problems.budget import Budget
 from nsenv.problems.problem import Problem
 from nsenv.problems.rounds import Rounds, begin, is_finite, own_place, rewarded_step
 from nsenv.problems.sequence import FunctionSequence
+from nsenv.problems.variation.mean import mean_over_rounds
 
 _DRAW_SIZE = 2**16  # numbers drawn at once: few enough to stay in the processor's cache
 
@@ -186,12 +187,12 @@ class EpisodeBatch(Mutable):
         for k, i in enumerate(chosen):
             problem, (budget, drawn) = self._variant(i).problem, rule.for_episode(keys[k : k + 1])
             if (fixed := problem.fixed_sequence) is None:
-                is_rewritten, spent = budget.fit_in_place(problem.loss, self.rounds.theta[i])
+                is_rewritten, distances = budget.fit_in_place(problem.loss, self.rounds.theta[i])
             else:
                 self._fitted_tables[i] = fitted = budget.fit(fixed)
-                is_rewritten, spent = fitted is not fixed, budget.spent(fitted)
+                is_rewritten, distances = fitted is not fixed, fitted.distances(budget.p)
             self._budgets[i] = budget, is_rewritten, drawn
-            self.limits[i], self.spent[i] = budget.limit, spent
+            self.limits[i], self.spent[i] = budget.limit, mean_over_rounds(distances, budget.q)
 
     def _place_tables(self) -> None:
         """Episodes of a fixed table share it, unless budgets or options set them apart."""

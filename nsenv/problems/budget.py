@@ -38,17 +38,20 @@ class Budget:
 
     def _fit(self, sequence: FunctionSequence) -> FunctionSequence:
         theta = sequence.theta.copy()
-        is_rewritten, _ = self.fit_in_place(sequence.loss, theta)
-        return FunctionSequence(sequence.loss, theta) if is_rewritten else sequence
+        is_rewritten, distances = self.fit_in_place(sequence.loss, theta)
+        fitted = FunctionSequence(sequence.loss, theta) if is_rewritten else sequence
+        fitted.keep_distances(self.p, distances)
+        return fitted
 
-    def fit_in_place(self, loss: LossFamily, theta: Array) -> tuple[bool, float]:
-        """Fit a table of θ. Return whether that changed it, and the variation that it spends."""
-        method, most, found = loss.distance(self.p), 1.0, np.empty(2)
+    def fit_in_place(self, loss: LossFamily, theta: Array) -> tuple[bool, Array]:
+        """Fit a table of θ. Return whether that changed it, and the distances of its rows."""
+        method, most = loss.distance(self.p), 1.0
         slack = _ESTIMATE_SLACK if method.estimated else _EXACT_SLACK
         if self.mode != "scale":
-            spent = self._spent_by(loss, theta)
+            distances = loss.distances(theta, self.p)
+            spent = mean_over_rounds(distances, self.q)
             if spent == self.limit or (spent < self.limit and self.mode != "match"):
-                return False, spent
+                return False, distances
             if self.mode == "raise":
                 raise UsageError(
                     f"the episode's Var_{{{self.p:g},{self.q:g}}} is {spent:.6g}, over the budget "
@@ -59,16 +62,12 @@ class Budget:
                 theta[:] = theta[0]
                 if self.limit > 0:
                     clip(method, self.q, self.limit, slack, wanted, theta)
-                return True, self._spent_by(loss, theta)
+                return True, loss.distances(theta, self.p)
             if spent < self.limit:
                 most = self._stretch(loss, theta, spent, self.limit * (1 - slack / 2))
-        scale(method, self.q, self.limit, slack, most, theta, found)
-        factor, spent = found.tolist()
-        # Measuring again says why a change could not be measured.
-        return factor != 1, self._spent_by(loss, theta) if math.isnan(spent) else spent
-
-    def _spent_by(self, loss: LossFamily, theta: Array) -> float:
-        return mean_over_rounds(loss.distances(theta, self.p), self.q)
+        distances = np.zeros(len(theta) - 1)
+        factor = scale(method, self.q, self.limit, slack, most, theta, distances)
+        return factor != 1, method.checked(distances)
 
     def _stretch(self, loss: LossFamily, theta: Array, spent: float, aim: float) -> float:
         """Return a factor that keeps θ valid and spends at least the aim."""
@@ -81,7 +80,7 @@ class Budget:
             if loss.invalid_row(stretched) is not None:
                 invalid = factor
             else:
-                low, spent = factor, self._spent_by(loss, stretched)
+                low, spent = factor, mean_over_rounds(loss.distances(stretched, self.p), self.q)
         if spent >= aim:
             return low
         raise UsageError(

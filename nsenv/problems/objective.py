@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from nsenv.jit import Matrix, OutVector, Struct, Vector, inline, kernel
+from nsenv.options import Array, UsageError
 from nsenv.problems.domains import Domain
 
 
@@ -63,3 +64,14 @@ class Distance(Struct, ABC):
     @abstractmethod
     def measure(self, theta: Matrix, out: OutVector, /) -> None:
         """Write the distance from row t to row t + 1 to out[t], or NaN where it cannot tell."""
+
+    def checked(self, distances: Array) -> Array:
+        """Return what `measure` wrote, unless it could not tell."""
+        if self.estimated and np.isnan(distances).any():
+            t = int(np.isnan(distances).argmax())
+            raise UsageError(
+                f"sampling cannot measure the change from round {t} to {t + 1} at p = {self.p:g}: "
+                "θ changes, but too few sample points show it. For a built-in loss use p = 2 or "
+                "p = inf; for your own, give Loss(distance=...)"
+            )
+        return distances

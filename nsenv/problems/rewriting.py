@@ -78,19 +78,17 @@ def scale(
     slack: float,
     most: float,
     theta: OutMatrix,
-    found: OutVector,
-) -> None:
+    distances: OutVector,
+) -> float:
     """Scale θ about its mean, by at most `most`, to spend as much of the limit as it can.
 
-    `found` gets the factor and the variation, which is NaN if it cannot be measured.
+    Return the factor, and write the new distances, with a NaN if they cannot be measured.
     """
-    distances, values = np.zeros(len(theta) - 1), theta.reshape(theta.size)
-    spent = 0.0
+    values, spent = theta.reshape(theta.size), 0.0
     if most == 1:
         spent = _spent(method, q, theta, distances)
         if not spent > limit:
-            found[0], found[1] = 1.0, spent
-            return
+            return 1.0
     center, moves = np.empty(theta.size), np.empty(theta.size)
     for i in range(theta.shape[1]):
         mean = 0.0
@@ -122,4 +120,4 @@ def scale(
         is_good = 0 < trial < _MODEL_TRIALS and low < guess < high
         old, old_spent = factor, spent
         factor = guess if is_good else _next_trial(low, below, high, above, trial)
-    found[0], found[1] = factor, spent
+    return factor

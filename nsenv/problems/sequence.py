@@ -120,8 +120,12 @@ class FunctionSequence(Cached):
         """Return ‖f_{t+1} − f_t‖_p for t = 0 … T−2, as a mean over the domain."""
         p = exponent("p", p)
         if p not in self._distances:
-            self._distances[p] = _frozen(self.loss.distances(self.theta, p))
+            self.keep_distances(p, self.loss.distances(self.theta, p))
         return self._distances[p]
+
+    def keep_distances(self, p: float, distances: Array) -> None:
+        """Remember distances that have been measured already, as a budget's fit does."""
+        self._distances[p] = _frozen(distances)
 
     def variation(self, p: float = math.inf, q: float = 1) -> float:
         """Return Var_{p,q}, a mean per round. Besbes, Gur and Zeevi's total is T · Var_{∞,1}."""

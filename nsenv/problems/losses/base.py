@@ -121,14 +121,7 @@ class LossFamily(Objective):
         """Return ‖f_{t+1} − f_t‖_p for consecutive rows of θ."""
         method, out = self.distance(p), np.zeros(len(theta) - 1)
         method.measure(theta, out)
-        if method.estimated and np.isnan(out).any():
-            t = int(np.isnan(out).argmax())
-            raise UsageError(
-                f"sampling cannot measure the change from round {t} to {t + 1} at p = {p:g}: θ "
-                "changes, but too few sample points show it. For a built-in loss use p = 2 or "
-                "p = inf; for your own, give Loss(distance=...)"
-            )
-        return out
+        return method.checked(out)
 
     def _solve_outside(self, candidates: Array, theta: Array) -> Array:
         """Keep unconstrained minimizers that lie in the domain, and solve for the others."""
