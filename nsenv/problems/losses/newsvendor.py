@@ -125,7 +125,14 @@ class Newsvendor(LossFamily):
         for i in range(x.size):
             overage, underage = self.overage[i], self.underage[i]
             total += _cost(x[i], demand[i], overage, underage)
-            gradient[i] = overage if x[i] > demand[i] else -underage if x[i] < demand[i] else 0.0
+            gradient[i] = overage * (x[i] > demand[i]) - underage * (x[i] < demand[i])
+        return total
+
+    @kernel
+    def value(self, x: Vector, demand: Vector, _: OutVector) -> float:
+        total = 0.0
+        for i in range(x.size):
+            total += _cost(x[i], demand[i], self.overage[i], self.underage[i])
         return total
 
     def gradient_bound(self, low: Array, high: Array) -> float:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nsenv.jit import Matrix, OutVector, Vector, kernel
+from nsenv.jit import Matrix, OutVector, Vector, inline, kernel
 from nsenv.options import Array, UsageError, choice, flag
 from nsenv.problems.building import drift_without_data, read_data, settle_dim
 from nsenv.problems.domains import Box, Simplex
@@ -89,12 +89,14 @@ class Portfolio(LossFamily):
 
     @kernel
     def evaluate(self, x: Vector, returns: Vector, gradient: OutVector) -> float:
-        gain = remainder = 0.0 if self.cash else returns[x.size]
-        for i in range(x.size):
-            gain += x[i] * (returns[i] - remainder)
+        gain, remainder = _gain(self, x, returns)
         for i in range(x.size):
             gradient[i] = (remainder - returns[i]) / (1 + gain)
         return -math.log1p(gain)
+
+    @kernel
+    def value(self, x: Vector, returns: Vector, _: OutVector) -> float:
+        return -math.log1p(_gain(self, x, returns)[0])
 
     def valid_set(self) -> str:
         return "returns above −1"
@@ -114,6 +116,15 @@ class Portfolio(LossFamily):
     def _with_remainder(self, returns: Array) -> Array:
         """Return the returns with, last, that of the remainder."""
         return np.insert(returns, self.domain.dim, 0.0, axis=-1) if self.cash else returns
+
+
+@inline
+def _gain(loss: Portfolio, x: Vector, returns: Vector) -> tuple[float, float]:
+    """Return the portfolio's return, and that of the remainder."""
+    gain = remainder = 0.0 if loss.cash else returns[x.size]
+    for i in range(x.size):
+        gain += x[i] * (returns[i] - remainder)
+    return gain, remainder
 
 
 class _Distance(Distance):
