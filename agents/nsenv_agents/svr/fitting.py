@@ -23,6 +23,7 @@ _LEAST_PRIOR = 0.03  # the anchor's least share of the evidence, which keeps C f
 _FIRST_GUESS_SD = 0.25  # of the bottom after a fresh start, in the kernel's unit of length
 _TOLERANCE = 1e-6  # at the default, a change of units would show in the third digit
 _MOST_STEPS = 3000  # noiseless data can take millions for digits that move no probe
+_UNUSED_SEEDS = np.random.RandomState(0)  # else `fit` draws one from NumPy's global generator
 
 
 def fit_dual(gram: Array, targets: Array, bounds: Array, epsilon: float) -> Array:
@@ -38,7 +39,7 @@ def fit_dual(gram: Array, targets: Array, bounds: Array, epsilon: float) -> Arra
     model = SVR(
         kernel="precomputed", gamma=1, epsilon=epsilon, tol=_TOLERANCE, max_iter=_MOST_STEPS
     )
-    model.random_state = 0  # else `fit` draws an unused seed from NumPy's global generator
+    model.random_state = _UNUSED_SEEDS
     # The checks would cost more than the fit.
     with (
         sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
