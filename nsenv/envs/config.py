@@ -66,7 +66,7 @@ class EnvConfig(Cached):
         kind = feedback_kind(feedback)
 
         self._own_options = own = builder_options(problem)
-        for name in options:
+        for name in options.keys() - own:
             choice("option", name, problem_options(problem))
         if "feedback" in own:
             options["feedback"] = feedback

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, cast
 
@@ -83,13 +84,12 @@ class DriftEnv(Mutable, gym.Env[Any, Any]):
     """
 
     metadata = new_metadata()
+    _generator: np.random.Generator | None
 
     def __init__(self, problem: str, **options: Any) -> None:
         self.config = config = EnvConfig(problem, **options)
-        self.action_space, self.observation_space = (
-            config.action_space(),
-            config.observation_space(),
-        )
+        self.action_space = config.action_space()
+        self.observation_space = config.observation_space()
         self.metadata, self.render_mode = new_metadata(), config.render_mode
         #: The budget that a reset will apply, and the one that the last reset did.
         self.next_budget: BudgetRule | None = None
@@ -99,9 +99,20 @@ class DriftEnv(Mutable, gym.Env[Any, Any]):
         self.first_observation = np.zeros((1, config.observation_size))
         self._tracks_regret = config.reward == "regret"
         self._key = np.zeros((1, 3), np.uint64)
-        self._keyed_by: np.random.Generator | None = None
+        self._np_random = None
         self._episode: Episode | None = None
         self._trail: deque[Array] = deque(maxlen=TRAIL_LENGTH)
+
+    @property
+    def _np_random(self) -> np.random.Generator | None:
+        """Gymnasium's generator, made on demand: only wrappers use it, and seeding it is slow."""
+        if self._generator is None and self._np_random_seed is not None:
+            self._generator = gym.utils.seeding.np_random(self._np_random_seed)[0]
+        return self._generator
+
+    @_np_random.setter
+    def _np_random(self, generator: np.random.Generator | None) -> None:
+        self._generator, self._is_keyed = generator, False
 
     @property
     def point(self) -> Array:
@@ -165,22 +176,19 @@ class DriftEnv(Mutable, gym.Env[Any, Any]):
         self._variants = self.config.changed_variants(self._variants, options)
         if seed is not None:
             self._key[0] = episode_key(seed)
-            super().reset(seed=int(seed))
-        elif self._keyed_by is self.np_random:
+            self._np_random, self._np_random_seed = None, int(seed)
+        elif self._is_keyed:
             self._key[0, 2] += 1
         elif self.np_random_seed >= 0:
             self._key[0] = episode_key(self.np_random_seed)
         else:  # the user assigned a generator
             self._key[0] = episode_key(int(self.np_random.integers(2**63)))
-        self._keyed_by = self._np_random
+        self._is_keyed = True
         self._forget_episode()
         variant, rounds = self._variants.for_episode(self._key), self.rounds
         if variant is not self._variant:
-            rounds.losses, rounds.noises, self._variant = (
-                [variant.problem.loss],
-                [variant.noise],
-                variant,
-            )
+            rounds.losses, rounds.noises = [variant.problem.loss], [variant.noise]
+            self._variant = variant
         if (sequence := variant.problem.fixed_sequence) is None:
             paths = variant.problem.draw(self._key)
             sequence = FunctionSequence(variant.problem.loss, paths.theta[0])
@@ -188,9 +196,17 @@ class DriftEnv(Mutable, gym.Env[Any, Any]):
                 cast(RoundsWithOptions, rounds).signals = signals
         self._episode = Episode.fitted(variant, sequence, self.next_budget, self._key)
         rounds.theta, self.budget_rule = self._episode.sequence.theta[None], self.next_budget
+        return self._begin(), {}
+
+    def rewind(self) -> Array:
+        """Start the same episode again, for another agent, without drawing or fitting it anew."""
+        self._episode = replace(self._running)  # whose oracle has not been asked
+        return self._begin()
+
+    def _begin(self) -> Array:
         begin(self.rounds, _ONLY_EPISODE, self._key, self.first_observation)
         self.round = 0
-        return self.first_observation[0].copy(), {}
+        return np.array(self.first_observation[0])
 
     def _forget_episode(self) -> None:
         """Free the old tables before new ones are made, and refuse steps if that fails."""

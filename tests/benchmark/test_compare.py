@@ -222,3 +222,15 @@ def test_restarting_agents_are_named_after_what_they_run():
 
     results = nsenv.compare([Restart(Ader(), 20), RestartedOGD(sigma=2)], "nsenv/Pricing-v0", 1)
     assert list(results.agents) == ["Restart(agent=Ader, period=20)", "RestartedOGD(sigma=2.0)"]
+
+
+@pytest.mark.parametrize("options", [{}, {"delay": 3, "forecast": 2, "movement_cost": 1}])
+def test_agents_that_share_an_episode_score_as_they_do_alone(options):
+    env = gym.make("nsenv/Quadratic-v0", horizon=40, noise={"range": [0.1, 0.5]}, **options)
+    env = DynamicRegret(VariationBudget(env, {"range": [1e-3, 2e-3]}))
+    names = ["restarted-ogd", "ogd", "svr", "center"]
+    together = nsenv.compare(names, env, 2).episodes.set_index("agent")
+    for name in names:
+        alone = nsenv.compare(name, env, 2).episodes
+        for column in ("regret", "informed", "variation", "drawn.noise"):
+            assert together.loc[name, column].tolist() == alone[column].tolist()

@@ -107,3 +107,25 @@ def test_a_drift_that_nests_without_end_is_refused():
     for drift in (deep, wide):
         with pytest.raises(nsenv.UsageError, match="limited to"):
             gym.make(QUADRATIC, drift=drift)
+
+
+def test_the_generator_of_wrappers_is_the_one_that_gymnasium_would_seed():
+    env, expected = gym.make("nsenv/Quadratic-v0"), gym.utils.seeding.np_random(7)[0].random(3)
+    for _ in range(2):
+        env.reset(seed=7)
+        first = env.np_random.random()
+        env.reset()
+        copy = pickle.loads(pickle.dumps(env))
+        assert [first, *copy.np_random.random(2)] == expected.tolist()
+        assert env.np_random_seed == 7
+
+
+def test_a_generator_that_the_user_assigns_names_the_next_episode():
+    def theta(seed):
+        env = gym.make("nsenv/Quadratic-v0", horizon=3).unwrapped
+        env.reset(seed=0)
+        env.np_random = np.random.default_rng(seed)
+        env.reset()
+        return env.sequence.theta.tolist()
+
+    assert theta(1) == theta(1) != theta(2)

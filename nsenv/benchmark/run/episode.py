@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -51,6 +52,7 @@ class Episode:
         config: the env's options.
         budget: the variation budget that the episode was fitted to, if any.
         drawn: the options that were drawn for it from ranges or lists.
+        seconds: the wall-clock time of play, from after the env's reset.
     """
 
     sequence: FunctionSequence
@@ -60,6 +62,7 @@ class Episode:
     config: EnvConfig
     budget: Budget | None
     drawn: dict[str, Any]
+    seconds: float
 
     @cached_property
     def regrets(self) -> Array:
@@ -83,13 +86,15 @@ class Episode:
 class Scorer:
     """Starts an episode, and takes its scores from the base env, whatever wrappers report.
 
-    The point of every `stride`-th step is kept, or none for 0.
+    The point of every `stride`-th step is kept, or none for 0. `again` says that the env is plain,
+    and was last reset with this seed.
     """
 
-    def __init__(self, env: Env, seed: int, stride: int) -> None:
+    def __init__(self, env: Env, seed: int, stride: int, again: bool = False) -> None:
         self.env, self.base, self.stride = env, drift_env(env, "an agent"), stride
         with refusing_as(ENV_FAILED):
-            self.first_observation = env.reset(seed=seed)[0]
+            self.first_observation = self.base.rewind() if again else env.reset(seed=seed)[0]
+        self._start = time.perf_counter()
         self.facts, self.sequence = self.base.facts, self.base.sequence
         self.rounds, self.played = self.base.config.horizon, 0
         self.losses = np.empty(self.rounds)
@@ -119,7 +124,9 @@ class Scorer:
             raise UsageError("a wrapper started another episode, so the rounds cannot be scored")
         asked = self.facts.oracle is not None and self.facts.oracle.asked
         played = self.sequence, self.losses, self.path, informed or asked
-        return Episode(*played, base.config, base.budget, base.drawn)
+        return Episode(
+            *played, base.config, base.budget, base.drawn, time.perf_counter() - self._start
+        )
 
 
 def step_through(player: Any, step: Any, rounds: int) -> None:
@@ -128,9 +135,9 @@ def step_through(player: Any, step: Any, rounds: int) -> None:
         player.observe(step(player.act()))
 
 
-def play(agent: Any, env: Env, seed: int, path_stride: int = 0) -> Episode:
+def play(agent: Any, env: Env, seed: int, path_stride: int = 0, again: bool = False) -> Episode:
     """Reset the env and the agent with `seed`, and play to the end, showing no reward or info."""
-    scorer = Scorer(env, seed, path_stride)
+    scorer = Scorer(env, seed, path_stride, again)
     with refusing_as(CANNOT_RUN):
         require_own_spaces(env)
         player = Player(agent, scorer.facts, seed, scorer.first_observation)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -47,11 +46,14 @@ class EnvCopies:
         if isinstance(agent, Policy):
             return play_policy(agent, self.new, seeds, stride)
         (seed,) = seeds
-        episode = play(agent, self.first if self._reusable else self.new(), seed, stride)
-        # The last agent's sequence has its minima already, which can take a solver in each round.
-        last_seed, last = self._solved
-        if seed == last_seed and np.array_equal(last.theta, episode.sequence.theta):
-            episode.sequence = last
+        (last_seed, last), self._solved = self._solved, (None, None)
+        if self._reusable:
+            episode = play(agent, self.first, seed, stride, again=seed == last_seed)
+        else:
+            episode = play(agent, self.new(), seed, stride)
+            # The last agent's sequence has its minima, which can take a solver in each round.
+            if seed == last_seed and np.array_equal(last.theta, episode.sequence.theta):
+                episode.sequence = last
         self._solved = seed, episode.sequence
         return [episode]
 
@@ -84,9 +86,8 @@ class Job:
     def _play(self, envs: EnvCopies, pairing: Pairing, seeds: list[int]) -> list[Record]:
         agent, traced = self.setup.agents[pairing].restore(), self.setup.traced_seed
         stride = path_stride(envs.first.unwrapped.config.horizon) if traced in seeds else 0
-        start = time.perf_counter()
         episodes = envs.play(agent, seeds, stride)
-        seconds = (time.perf_counter() - start) / len(seeds)
+        seconds = episodes[-1].seconds / len(seeds)
         chosen = {"tuned": agent.options} if isinstance(agent, Choice) else {}
         records = []
         for episode, seed in zip(episodes, seeds, strict=True):
