@@ -59,12 +59,14 @@ def _usual(episode: Episode) -> dict[str, Any]:
 
 def _columns(measured: Mapping[str, Any]) -> dict[str, Any]:
     """Return numbers and texts by name. The entries of a dict get dotted names."""
-    flat = {name: value for name, value in measured.items() if not isinstance(value, Mapping)}
-    for group in measured.keys() - flat.keys():
-        flat |= {f"{group}.{name}": value for name, value in measured[group].items()}
-    return {name: _cell(flat[name]) for name in sorted(flat) if flat[name] is not None}
+    cells = {}
+    for name, value in sorted(measured.items()):
+        for part, one in sorted(value.items()) if isinstance(value, dict) else [("", value)]:
+            if one is not None:
+                cells[f"{name}.{part}" if part else name] = _cell(one)
+    return cells
 
 
 def _cell(value: Any) -> Any:
-    plain = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
-    return plain if isinstance(plain, int | float) else brief(plain)
+    plain = value.tolist() if isinstance(value, (np.generic, np.ndarray)) else value
+    return plain if isinstance(plain, (int, float)) else brief(plain)

@@ -18,7 +18,8 @@ def recovery_rounds(episode: Episode, changes: Array) -> float | None:
     The excess is averaged over the episode's jumps, and followed for the median time between them.
     `changes` holds the distance from each loss to the next.
     """
-    if not len(changes) or changes.max() <= (threshold := JUMP_FACTOR * changes.mean()):
+    threshold = JUMP_FACTOR * changes.sum() / max(len(changes), 1)
+    if changes.max(initial=0) <= threshold:
         return None
     jumps, minima = np.flatnonzero(changes > threshold) + 1, episode.sequence.minima
     excess = episode.losses.reshape(len(minima), -1).sum(axis=1) - minima

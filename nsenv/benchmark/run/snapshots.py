@@ -46,13 +46,10 @@ class _ClassKeeper(cloudpickle.Pickler):  # type: ignore[misc]
         super().__init__(file)
         self.classes = classes
 
-    def persistent_id(self, value: object) -> int | None:
-        if not isinstance(value, type) or value.__module__ == "builtins":
-            return None
-        self.classes.append(value)
-        return len(self.classes) - 1
-
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type) and value.__module__ != "builtins":
+            self.classes.append(value)
+            return _kept_class, (len(self.classes) - 1,)
         kind = type(value)
         if hasattr(kind, "__getattr__") and not hasattr(kind, "__setstate__"):
             # Pickle asks the empty copy for __setstate__, and one that delegates then recurses.
@@ -71,11 +68,16 @@ def _set_state(instance: object, state: dict[str, Any]) -> None:
     vars(instance).update(state)
 
 
+def _kept_class(index: int) -> type:
+    raise pickle.UnpicklingError("only its snapshot has the classes of this pickle")
+
+
 class _ClassLender(pickle.Unpickler):
     classes: list[type]
 
-    def persistent_load(self, index: int) -> type:
-        return self.classes[index]
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        return self.classes.__getitem__ if found is _kept_class else found
 
 
 @cache
