@@ -147,6 +147,11 @@ def read_numbers(
     return Numbers(values, is_text, is_text & matches(text, r"(?s).*[0-9０-９].*"))
 
 
+def plain_numbers(column: pd.Series) -> Array:
+    """Read numbers whose format no option of the user's describes."""
+    return read_numbers(column, ",", None, None).values
+
+
 def matches(text: pd.Series, pattern: str) -> Any:
     return text.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool)
 

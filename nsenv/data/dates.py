@@ -11,7 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nsenv.data.cells import TEXT, as_text, read_numbers
+from nsenv.data.cells import TEXT, as_text, plain_numbers
+from nsenv.data.packed import read_packed
 from nsenv.data.spellings import by_usual_format, read_days
 from nsenv.options import UsageError
 
@@ -66,7 +67,9 @@ def read_dates(column: pd.Series, date_format: str | None = None) -> list[Times]
     if date_format is not None:
         return [_by_format(as_text(column), date_format)]
     if holds_numbers(column):
-        return [_numbered(read_numbers(column, ",", None, None).values)]
+        values = plain_numbers(column)
+        packed, is_certain = read_packed(values)
+        return [Times(stamps, stamps) for stamps in packed] if is_certain else [_numbered(values)]
     text = as_text(column)
     if usual := by_usual_format(pa.array(text)):
         return [Times(stamps, stamps) for stamps in usual]
@@ -84,7 +87,7 @@ def read_dates(column: pd.Series, date_format: str | None = None) -> list[Times]
 def with_time_of_day(times: Times, column: pd.Series, unit: str) -> Times:
     """Add a column of times such as 13:30, or of numbers in `unit`: "h", "m" or "s"."""
     if holds_numbers(column):
-        counts = read_numbers(column, ",", None, None).values
+        counts = plain_numbers(column)
         is_valid = (counts >= 0) & (counts <= (24 if unit == "h" else 60))
         clock = pd.to_timedelta(np.where(is_valid, counts, np.nan), unit).to_numpy(_SPAN)
     else:
@@ -151,6 +154,9 @@ def _counted(values: Any) -> Times:
 def _by_format(text: pd.Series, date_format: str) -> Times:
     if "%V" in date_format and "%u" not in date_format:  # a week stands for its Monday
         text, date_format = text + " 1", date_format + " %u"
+    if re.fullmatch(r"(%[YymdHMS])+", date_format):  # as a number, 01052023 loses its zero
+        width = len(date_format) + 2 * date_format.count("Y")
+        text = text.str.replace(r"\.0*$", "", regex=True).str.zfill(width)
     try:
         instants = pd.to_datetime(text, format=date_format, errors="coerce", utc=True)
     except (TypeError, ValueError, re.error) as error:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nsenv.data.cells import NO_VALUE, Sheet, as_text, matches, plain_name, read_numbers
+from nsenv.data.cells import NO_VALUE, Sheet, as_text, matches, plain_name, plain_numbers
 from nsenv.data.time_column import read_times
 from nsenv.options import Array, UsageError
 
@@ -100,7 +100,7 @@ class Features:
                     n: sheet.column(sheet.position(n)) for n in part.columns if n not in known
                 }
                 continue
-            numbers[part] = read_numbers(sheet.column(sheet.position(part)), ",", None, None).values
+            numbers[part] = plain_numbers(sheet.column(sheet.position(part)))
             if np.isnan(numbers[part]).any():
                 raise UsageError(f"the feature {part!r} needs a number in every row")
         return self.encode(known, numbers)

@@ -65,7 +65,7 @@ def by_usual_format(text: Any) -> list[Any]:
 def read_days(days: Sequence[str], cells: Any) -> list[Any]:
     """Return the distinct readings of `days` that date the most `cells`, counted for each day."""
     words = pd.Series([_words(day) for day in days], dtype=object)
-    readings = [_by_words(words, formats) for formats in _READINGS]
+    readings = [by_words(words, formats) for formats in _READINGS]
     counts = [cells @ ~np.isnat(reading) for reading in readings]
     best = [r for r, count in zip(readings, counts, strict=True) if count == max(counts)]
     # 31.01.24 could be a day of 2031, but not in a table that would then span decades.
@@ -84,7 +84,8 @@ def _words(date: str) -> str:
     return text
 
 
-def _by_words(words: pd.Series, formats: Sequence[str]) -> Any:
+def by_words(words: pd.Series, formats: Sequence[str]) -> Any:
+    """Read each text by the first of these formats that fits it."""
     days, spaces = np.full(len(words), "NaT", "M8[us]"), words.str.count(" ").to_numpy()
     for spelling in formats:
         if not (left := np.isnat(days) & (spaces == spelling.count(" "))).any():

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nsenv.data.cells import Sheet, as_text, listed, matches, plain_name
+from nsenv.data.cells import Sheet, as_text, listed, matches, plain_name, plain_numbers
 from nsenv.data.dates import Times, holds_numbers, read_dates, shapes, with_time_of_day
+from nsenv.data.packed import read_packed
 from nsenv.data.periods import count_periods
 from nsenv.options import UsageError
 
 _FIRST_CELLS, _MOST_TOTALS = 12, 6
+_MINUTE, _WEEK = np.timedelta64(1, "m"), np.timedelta64(7, "D")
 # Column names, as `_name` spells them. "Sold to date" holds no dates.
 _DATE_NAME = r"(.*(?<! to) )?(date|timestamp)( time)?( utc)?|datetime|datum|fecha"
 _PERIOD_NAME = _DATE_NAME + r"|(.* )?time|hour|day|week|month|year|period|epoch|unix|ts|dt|ds"
@@ -29,7 +31,15 @@ def find_time_column(
     """Return the column or index that holds dates, if any. Dates go before plain numbers."""
     columns = {i: sheet.column(i) for i in range(len(sheet.names)) if i not in taken}
     found = [i for i, column in columns.items() if _holds_dates(column, date_format)]
+    large = {} if found else {i: c for i, c in columns.items() if _holds_large_numbers(c)}
+    found = found or [i for i, column in large.items() if read_packed(plain_numbers(column))[1]]
     found = found or [i for i, column in columns.items() if _counts_periods(column)]
+    if not found and (doubtful := [i for i, column in large.items() if _may_run_back(column)]):
+        raise UsageError(
+            f"the numbers in {sheet.names[doubtful[0]]!r}, such as {sheet.quote(0, doubtful[0])}, "
+            f"may be dates that run backwards. If they are, name that column with time=; "
+            f"{AS_THEY_STAND}"
+        )
     if len(found) > 1:
         orders = {i: _ranks(read_dates(columns[i], date_format)[0]) for i in found}
         found = [i for i in found if orders[i].max() > 0] or found  # not the date of the export
@@ -84,6 +94,24 @@ def _counts_periods(column: pd.Series) -> bool:
     return bool(steps.any() and not is_duration and ((steps > 0).all() or (steps <= 0).all()))
 
 
+def _holds_large_numbers(column: pd.Series) -> bool:
+    """Say whether the first cells are mostly whole numbers with digits enough for a date."""
+    cells = column.iloc[:_FIRST_CELLS].tolist()
+    return 2 * sum(bool(re.fullmatch(r"\s*\d{5,}(\.0*)?\s*", str(c))) for c in cells) > len(cells)
+
+
+def _may_run_back(column: pd.Series) -> bool:
+    """Say whether numbers that are not surely dates would, as dates, fall by steady steps."""
+    packed = read_packed(plain_numbers(column))[0]
+    for times in [Times(dates, dates) for dates in packed] or read_dates(column):
+        steps = -np.diff(times.instant[times.is_dated])
+        if times.has_calendar and len(steps) > 1 and (steps >= 0).all() and steps.any():
+            usual = np.median(steps[steps > 0])
+            if packed or (usual >= _MINUTE and not _WEEK % usual):
+                return True
+    return False
+
+
 def _ranks(times: Times) -> Any:
     return pd.factorize(times.instant, sort=True)[0]
 
@@ -100,7 +128,8 @@ def read_times(
     readings = read_dates(dates, date_format)
     is_dated = readings[0].is_dated
     if not readings[0].has_calendar and _name(dates).endswith("date"):
-        is_dated &= not (readings[0].instant > np.datetime64(10**5, "s")).any()  # as in 31012024
+        # Small numbers count periods. Large ones are dates in a format that is not known.
+        is_dated &= not (readings[0].instant > np.datetime64(10**5, "s")).any()
     _require_dates(sheet, columns[0], dates, is_dated)
     for position, unit in zip(columns[len(columns) - len(rest) :], "hms", strict=False):
         was_dated = readings[0].is_dated
