@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from nsenv.data.dates import Times
 from nsenv.options import UsageError
@@ -16,6 +17,7 @@ _JITTER = 0.15
 _NO_ROOM = 1.75
 _MOST_PERIODS_PER_ROW = 1000
 _CHANCE = 1e-3
+_SETTLING_WEEKS = np.unique((2 * 1.25 ** np.arange(40)).astype(int))  # 2, 3, 4, 6, 7, 9, 11, 14, …
 
 
 def count_periods(times: Times) -> tuple[Any, Any]:
@@ -69,18 +71,41 @@ def with_missing_periods(times: Times) -> tuple[Any, Times]:
 
 
 def _is_open(clock: Any, period: Any, has_row: Any) -> Any:
-    """A time of the day or of the week is closed if it never has a row, and that is no chance."""
-    is_open = np.ones(len(clock), dtype=bool)
-    is_weekend = ~np.is_busday(clock.astype("datetime64[D]"))
+    """A time of the day or of the week is closed until its first row, if the wait is no chance.
+
+    The first weeks settle that as soon as they can, and no later row undoes it.
+    """
+    is_open, is_weekend = np.ones(len(clock), dtype=bool), ~np.is_busday(clock.astype("M8[D]"))
+    ends = clock[0] + _SETTLING_WEEKS * 7 * _DAY
+    time_of_day = one_group = np.zeros(len(clock), dtype=np.intp)
     for cycle in (_DAY, 7 * _DAY):
         if period >= cycle or cycle % period:
             continue
         phase = (clock - clock[0] + period / 2) // period % (cycle // period)
         phase = np.unique(phase, return_inverse=True)[1]
-        is_seen = np.bincount(phase, has_row)[phase] > 0
-        visits = np.bincount(phase, is_open)[phase]
-        if cycle > _DAY and not has_row[is_weekend].any():  # weekends count as one habit
-            visits[is_weekend] = (is_open & is_weekend).sum()
-        missing_share = 1 - has_row[is_open & is_seen].mean()
-        is_open &= is_seen | (visits < 2) | (missing_share**visits > _CHANCE)
+        is_waiting = pd.Series(has_row).groupby(phase).cumsum().to_numpy() == 0
+        slots = np.array([phase, has_row, is_weekend & (cycle > _DAY)])
+        closed = _closed_phases(slots[:, is_open], one_group[is_open], caution=0)
+        for end in ends[ends < clock[is_waiting].max(initial=clock[0])]:
+            early = is_open & (clock < end)
+            closed |= _closed_phases(slots[:, early], time_of_day[early], caution=1)
+        is_open &= ~(is_waiting & np.isin(phase, list(closed)))
+        time_of_day = phase
     return is_open
+
+
+def _closed_phases(slots: Any, group: Any, caution: int) -> set[int]:
+    """Return the phases that have no row, though others of their group seldom lack one.
+
+    `caution` adds so many missing and present rows to each group, as in Laplace's rule.
+    """
+
+    def total(by: Any, counted: Any) -> Any:
+        return np.bincount(by, counted)[by]
+
+    phase, (has_row, is_weekend) = slots[0], slots[1:] > 0
+    is_seen, visits = total(phase, has_row) > 0, total(phase, None)
+    if not has_row[is_weekend].any():  # weekends count as one habit
+        visits = np.where(is_weekend, total(group, is_weekend), visits)
+    missing = (total(group, is_seen & ~has_row) + caution) / (total(group, is_seen) + 2 * caution)
+    return set(np.unique(phase[~is_seen & (visits > 1) & (missing**visits <= _CHANCE)]))

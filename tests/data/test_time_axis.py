@@ -164,12 +164,104 @@ def test_dates_that_cannot_be_read_are_refused_and_other_columns_left_alone():
 
 @pytest.mark.parametrize(
     ("name", "spelling"),
-    [("Date", "%d%m%Y"), ("Day", "%m/%d"), ("week", "%G%V"), ("when", "%d-%b"), ("Year", "%Y")],
+    [("Date", "%Y%j"), ("Day", "%m/%d"), ("week", "%G%V"), ("when", "%d-%b"), ("Year", "%Y")],
 )
 def test_what_is_plainly_time_never_replays_backwards(name, spelling):
     days = pd.date_range("2022-11-07", periods=50, freq="7D")[::-1]
     with pytest.raises(UsageError, match="time=False"):
         read(pd.DataFrame({name: days.strftime(spelling), "sold": SOLD}), gaps="drop")
+
+
+@pytest.mark.parametrize("name", ["when", "Date"])
+@pytest.mark.parametrize("kind", [str, int, float])
+@pytest.mark.parametrize(
+    "spelling", ["%d%m%Y", "%m%d%Y", "%Y%m%d", "%d%m%y", "%m%d%y", "%y%m%d", "%d%m%Y0930"]
+)
+def test_dates_written_as_one_number_order_the_table(saved, name, kind, spelling):
+    table = sales(spelling=spelling).astype({"when": kind}).rename(columns={"when": name})
+    for data in (table[::-1], saved(table.sample(frac=1, random_state=0))):
+        assert read(data) == SOLD.tolist()
+    assert read(table.drop(20), gaps="zero") == [*SOLD[:20], 0, *SOLD[21:]]
+    assert read(table[::-1], date_format=spelling.replace("0930", "%H%M")) == SOLD.tolist()
+
+
+@pytest.mark.parametrize("spelling", ["%Y%m", "%m%Y", "%d%m%Y"])
+def test_months_written_as_one_number_order_the_table(spelling):
+    table = sales(pd.date_range("2019-03-01", periods=50, freq="MS"), spelling)
+    assert read(table.astype({"when": int})[::-1]) == SOLD.tolist()
+
+
+def test_day_and_month_in_one_number_are_asked_for_where_they_matter():
+    table = pd.DataFrame({"when": [2012024, 5012024, 1022024, 4032024], "sold": SOLD[:4]})
+    with pytest.raises(UsageError, match=r"day and month .* '2012024' .* date_format="):
+        read(table, gaps="drop")
+    assert read(table[::-1], gaps="drop", date_format="%d%m%Y") == SOLD[:4].tolist()
+
+
+@pytest.mark.parametrize(
+    "numbers",
+    [
+        31122000 + np.arange(20),
+        230501 + np.arange(20),
+        45000 + np.arange(20),
+        1_700_000_000 + 3600 * np.arange(20),
+    ],
+)
+def test_falling_numbers_that_may_be_dates_are_asked_about(numbers):
+    table = pd.DataFrame({"k": numbers, "sold": SOLD[:20]})
+    assert read(table) == read(table[::-1], time="k", gaps="drop") == SOLD[:20].tolist()
+    with pytest.raises(UsageError, match="may be dates that run backwards"):
+        read(table[::-1])
+
+
+@pytest.mark.parametrize("rows", [5, 30, 2000])
+def test_ordinary_numbers_are_not_dates(rows):
+    rng = np.random.default_rng(rows)
+    others = {
+        "pascals": rng.normal(101_325, 700, rows).round(),
+        "salary": 100 * rng.integers(101, 131, rows),
+        "revenue": rng.integers(10**6, 3 * 10**7, rows),
+        "rounded": 1000 * rng.integers(1000, 30_000, rows),
+        "order": 10_102_001 + rng.permutation(rows),
+        "shop": 1_012_020,
+        "category": rng.choice([10101, 10102, 10103, 10201, 10202, 20101], rows),
+        "balance": 69_000 - 13 * np.arange(rows),
+    }
+    sold = rng.integers(99, size=rows)
+    assert read(pd.DataFrame({"sold": sold, **others})) == sold.tolist()
+
+
+@pytest.mark.parametrize(
+    ("days", "added"),
+    [
+        (pd.bdate_range("2024-01-01", periods=60), "2024-03-09"),
+        (pd.bdate_range("2024-01-03", periods=60), "2024-01-20"),
+        (pd.bdate_range("2024-01-01", periods=60).delete([2, 11, 23, 24]), "2024-02-18"),
+        (pd.bdate_range("2024-01-02", periods=60, freq="C", weekmask="0111111"), "2024-02-05"),
+        (pd.date_range("2024-01-01", periods=240, freq="bh"), "2024-02-03 11:00"),
+        (pd.date_range("2024-01-01", periods=240, freq="bh"), "2024-01-30 20:00"),
+        (pd.date_range("2024-01-01", periods=30, freq="7D"), "2024-05-01"),
+    ],
+)
+def test_a_row_at_a_closed_time_changes_no_earlier_round(days, added):
+    sold = pd.Series(1.0 + np.arange(len(days)), days)
+    later = pd.concat([sold, pd.Series(999.0, pd.to_datetime([added]))])
+    before, after = (read(table, None, gaps="zero") for table in (sold, later))
+    assert after[: after.index(999)] == before[: before.index(sold[:added].iloc[-1]) + 1]
+    assert read(later, None, rows=(0, 2)) == [1, 2]
+
+
+def test_a_shop_that_starts_to_open_on_saturdays_has_no_gaps():
+    days = pd.bdate_range("2024-01-01", periods=30)
+    days = days.union(pd.bdate_range("2024-02-12", periods=20, freq="C", weekmask="1111110"))
+    assert read(sales(days)) == SOLD.tolist()
+
+
+def test_an_hour_that_often_sells_nothing_is_not_closed():
+    hours = pd.date_range("2024-01-01", periods=24 * 70, freq="h")
+    is_quiet = (hours.hour == 3) & ((hours.day % 2 == 0) | (hours.day_of_week == 1))
+    sold = pd.Series(np.where(is_quiet & (hours.month == 1), 0.0, 1.0), hours)
+    assert read(sold[sold > 0], None, gaps="zero") == sold.tolist()
 
 
 def test_a_format_of_weeks_needs_no_weekday():
