@@ -1,5 +1,6 @@
 """What is scored is what the user wrote, and no one sees or plays more than the others."""
 
+import copy
 from functools import partial
 
 import gymnasium as gym
@@ -9,7 +10,7 @@ import pytest
 from gymnasium import wrappers as stock
 
 import nsenv
-from nsenv.wrappers import DynamicRegret, FeedbackAverages, Moves
+from nsenv.wrappers import DynamicRegret, FeedbackAverages, Moves, VariationBudget
 
 
 def short(**options):
@@ -42,20 +43,22 @@ def test_an_agent_that_delegates_is_itself_played():
 
 
 class Shows(gym.Wrapper):
-    def __init__(self, env, read):
+    def __init__(self, env, read, start=0):
         super().__init__(env)
-        self.read = read
+        self.read, self.start = read, start
 
     def step(self, action):
         observation, reward, *flags, info = self.env.step(action)
-        return observation + self.read(self, reward, info), reward, *flags, info
+        shown = self.read(self, reward, info) if self.unwrapped.round > self.start else 0
+        return observation + shown, reward, *flags, info
 
 
+@pytest.mark.parametrize("start", [0, 37])
 @pytest.mark.parametrize(
     "read",
     [
         lambda env, reward, info: reward,
-        lambda env, reward, info: float(reward > -0.3),
+        lambda env, reward, info: float(reward > -3),
         lambda env, reward, info: reward + np.random.default_rng().normal(),
         lambda env, reward, info: info["regret"],
         lambda env, reward, info: info.get("regret", 0.0),
@@ -63,10 +66,16 @@ class Shows(gym.Wrapper):
         lambda env, reward, info: env.get_wrapper_attr("cumulative_regret"),
         lambda env, reward, info: env.unwrapped.sequence.minimizer(0),
         lambda env, reward, info: env.unwrapped.rounds.theta[0, 0],
+        lambda env, reward, info: float(float(reward) < 0),
+        lambda env, reward, info: env.unwrapped._episode.sequence.theta[0],
+        lambda env, reward, info: env.unwrapped.config.problem.drift.step_sizes(nsenv.Box()),
+        lambda env, reward, info: env.env.env.env.unwrapped.references[0],
+        lambda env, reward, info: copy.deepcopy(env.unwrapped).sequence.theta[0],
+        lambda env, reward, info: env.unwrapped.facts.variation(),
     ],
 )
-def test_a_policy_whose_wrapper_reads_the_truth_is_informed(read):
-    policy = nsenv.Policy(follow, [partial(Shows, read=read)])
+def test_a_policy_whose_wrapper_reads_the_truth_is_informed(read, start):
+    policy = nsenv.Policy(follow, [partial(Shows, read=read, start=start)])
     assert nsenv.compare(policy, DynamicRegret(short()), 2).episodes.informed.tolist() == [True] * 2
 
 
@@ -76,9 +85,53 @@ def test_a_policy_cannot_fetch_its_regret_with_a_wrapper_of_its_own():
     assert results.episodes.informed.item()
 
 
-def test_a_reward_that_is_read_only_late_is_hidden():
-    late = partial(Shows, read=lambda env, reward, info: reward if env.unwrapped.round > 35 else 0)
-    assert regrets(nsenv.Policy(follow, [late]), short()) == regrets(nsenv.Policy(follow), short())
+def test_a_reward_that_is_read_in_one_episode_only_is_noticed():
+    class Rare(Shows):
+        def reset(self, *, seed=None, options=None):
+            self.start = 38 if seed % 10 == 2 else 99
+            return self.env.reset(seed=seed)
+
+    policy = nsenv.Policy(follow, [partial(Rare, read=lambda env, reward, info: reward)])
+    episodes = nsenv.compare(policy, short(), 3).episodes
+    plain = nsenv.compare(nsenv.Policy(follow), short(), 3).episodes
+    assert episodes.informed[2] and list(episodes.regret == plain.regret) == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda env: env.spec.kwargs["data"].mean(),
+        lambda env: env.unwrapped.config.problem.drift.values.mean(),
+        lambda env: float(env.unwrapped.loss > 0),
+    ],
+)
+def test_a_function_in_a_stock_wrapper_is_watched_too(read):
+    def wrapper(env):
+        return stock.TransformObservation(env, lambda seen: seen + read(env), None)
+
+    shop = gym.make("nsenv/Newsvendor-v0", data=pd.Series([0.2, 0.5] * 20), bounds=(0, 1))
+    assert nsenv.compare(nsenv.Policy(follow, [wrapper]), shop, 1).episodes.informed.item()
+
+
+def test_a_policys_own_error_is_not_blamed_on_its_blindfold():
+    errors = [ValueError("mine")]
+
+    def fails_once(seen, state):
+        if errors:
+            raise errors.pop()
+        return follow(seen, state)
+
+    results = nsenv.compare(nsenv.Policy(fails_once, [Moves]), short(), 1)
+    assert "mine" in results.failures.cause.item()
+
+
+class Logs(gym.Wrapper):
+    total = 0.0
+
+    def step(self, action):
+        result = self.env.step(action)
+        self.total += float(result[1]) + result[4]["regret"] + self.unwrapped.loss
+        return result
 
 
 @pytest.mark.parametrize(
@@ -89,10 +142,18 @@ def test_a_reward_that_is_read_only_late_is_hidden():
         [partial(stock.FrameStackObservation, stack_size=2), stock.NormalizeObservation],
         [partial(stock.StickyAction, repeat_action_probability=0.5)],
         [partial(Shows, read=lambda *_: np.random.default_rng().normal())],
+        [partial(stock.RescaleAction, min_action=np.float32(-2), max_action=np.float32(2))],
+        [partial(stock.TimeLimit, max_episode_steps=40), stock.TimeAwareObservation],
+        [DynamicRegret, Logs, stock.NormalizeReward],
+        [partial(Shows, read=lambda env, *_: env.unwrapped.point / env.unwrapped.config.horizon)],
+        [partial(Shows, read=lambda env, *_: len(env.spec.id) / env.get_wrapper_attr("facts").dim)],
     ],
 )
 def test_ordinary_wrappers_are_not_marked(wrappers):
-    assert not nsenv.compare(nsenv.Policy(follow, wrappers), short(), 1).episodes.informed.item()
+    policy = nsenv.Policy(follow, wrappers)
+    shop = gym.make("nsenv/Newsvendor-v0", data=pd.Series([0.2, 0.5] * 20), bounds=(0, 1))
+    episodes = nsenv.compare(policy, [short(), VariationBudget(short(), 1e-3), shop], 1).episodes
+    assert episodes.informed.tolist() == [False] * 3
 
 
 def test_an_observed_reward_is_no_secret():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import gymnasium as gym
@@ -12,9 +13,10 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array,
 from nsenv.benchmark.policy import Policy
 from nsenv.benchmark.records import CANNOT_RUN
 from nsenv.benchmark.run.episode import Episode, Scorer, refusing_as, step_through
-from nsenv.benchmark.run.leaks import HideScores, reads_scores
+from nsenv.benchmark.run.leaks import Blindfold, Transcript, WantsTruth, Watch, refusing_nan
 from nsenv.benchmark.task_wrappers import Env, budget_of
 from nsenv.envs.single import drift_env
+from nsenv.jit.sources import OWN_PACKAGES
 from nsenv.options import UsageError
 from nsenv.wrappers.layers import layers
 
@@ -22,17 +24,56 @@ from nsenv.wrappers.layers import layers
 def play_policy(
     policy: Policy, new_env: Callable[[], Env], seeds: Sequence[int], path_stride: int = 0
 ) -> list[Episode]:
-    """Play each seed on a new env, seen through the policy's wrappers."""
+    """Play each seed on a new env, seen through the policy's wrappers.
+
+    The wrappers play blindfolded. If they turn out to want the truth, the batch is played again
+    with all of it, and is marked informed.
+    """
     if not policy.wrappers:
         return play_batch(policy, [new_env() for _ in seeds], seeds, path_stride)
-    with refusing_as(CANNOT_RUN):
-        envs = [_wrapped(policy, HideScores(new_env(), seed)) for seed in seeds]
-    if informed := reads_scores(lambda env: _wrapped(policy, env), new_env):
-        envs = [_wrapped(policy, HideScores(new_env(), seed, informed)) for seed in seeds]
-    return play_batch(policy, envs, seeds, path_stride, informed)
+
+    def blindfolded(seed: int) -> Env:
+        task = _GivenEpisode(new_env(), seed)
+        return Watch(lambda: _wrapped(policy, Blindfold(task)), task.unwrapped)
+
+    def informed(seed: int) -> Env:
+        with refusing_as(CANNOT_RUN):
+            return _wrapped(policy, _GivenEpisode(new_env(), seed))
+
+    with suppress(WantsTruth):
+        envs, first = [blindfolded(seed) for seed in seeds], None
+        # A NaN does not show through a comparison, so one episode is repeated with the scores.
+        if not all(map(_is_stock, layers(envs[0]))):
+            envs[0] = first = Transcript(envs[0])
+        episodes = play_batch(Policy(refusing_nan(policy.fn)), envs, seeds, path_stride)
+        if first is None or first.is_repeated_by(informed(seeds[0])):
+            return episodes
+        if not first.is_repeated_by(blindfolded(seeds[0])):  # the wrappers are merely random
+            return episodes
+    return play_batch(policy, [informed(seed) for seed in seeds], seeds, path_stride, True)
 
 
-def _wrapped(policy: Policy, env: Env) -> Env:
+def _is_stock(layer: Any) -> bool:
+    """Say whether a wrapper runs only our code or Gymnasium's, which feed no score back."""
+    code = [type(layer), *(part for part in vars(layer).values() if callable(part))]
+    packages = {str(getattr(one, "__module__", "")).partition(".")[0] for one in code}
+    return packages <= {"gymnasium", *OWN_PACKAGES}
+
+
+class _GivenEpisode(gym.Wrapper[Any, Any, Any, Any]):
+    """Lies between a task and a policy's wrappers, which may not choose their own episode."""
+
+    def __init__(self, env: Env, seed: int) -> None:
+        super().__init__(env)
+        self._seed = seed
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        if options or seed != self._seed:
+            raise UsageError("a Policy's wrappers must pass on the seed, and add no reset options")
+        return self.env.reset(seed=seed)
+
+
+def _wrapped(policy: Policy, env: Any) -> Env:
     budget, inner = budget_of(env), env
     for wrapper in policy.wrappers:
         env = wrapper(env)
@@ -41,7 +82,7 @@ def _wrapped(policy: Policy, env: Env) -> Env:
         raise UsageError("a Policy's wrappers must wrap the env that they are given")
     if budget_of(env) is not budget:
         raise UsageError("a VariationBudget defines the task: put it on the env, not in a Policy")
-    return env
+    return env  # type: ignore[no-any-return]
 
 
 def play_batch(

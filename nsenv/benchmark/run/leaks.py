@@ -1,107 +1,165 @@
-"""Keeping the noiseless loss from a policy's wrappers, and finding those that depend on it."""
+"""Keeping the truth from a policy's wrappers, and noticing when they want it."""
 
 from __future__ import annotations
 
 import copy
 import math
+import sys
 from collections.abc import Callable
+from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from nsenv.benchmark.seeds import FIRST_VALIDATION_SEED
 from nsenv.benchmark.task_wrappers import Env, is_plain
 from nsenv.envs.single import drift_env
-from nsenv.options import UsageError
+from nsenv.jit.sources import OWN_PACKAGES
 
-_TRIAL_ROUNDS = 32
+# All that a wrapper may read of the task's wrappers, the base env and its config.
+_PUBLIC = {
+    *("action_space", "observation_space", "metadata", "render_mode", "np_random"),
+    *("np_random_seed", "close", "has_wrapper_attr", "facts", "round", "point", "horizon"),
+    *("domain", "feedback", "noise", "delay", "queries", "movement", "context"),
+    *("action_shape", "feedback_size", "observation_size"),
+}
 _SCORES = ("loss", "regret", "cumulative_regret")
-_TRUTHS = ("sequence", "references", "drawn", "rounds")
+_TELLING_OPTIONS = ("data", "drift", "features")
 
 
-class HideScores(gym.Wrapper[Any, Any, Any, Any]):
-    """Lies between a task and a policy's wrappers, which may not choose their own episode.
-
-    Unless `informed`, it passes on no info, and no reward but one that repeats the observation.
-    """
-
-    reward = 0.0
-
-    def __init__(self, env: Env, seed: int = FIRST_VALIDATION_SEED, informed: bool = False) -> None:
-        super().__init__(env)
-        self._seed, self._informed = seed, informed
-        self._is_public = drift_env(env, "a Policy").config.reward == "observed" and is_plain(env)
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
-        if options or seed != self._seed:
-            raise UsageError("a Policy's wrappers must pass on the seed, and add no reset options")
-        observation, info = self.env.reset(seed=seed)
-        return observation, info if self._informed else {}
-
-    def step(self, action: Any) -> Any:
-        if self._informed:
-            return self.env.step(action)
-        observation, reward, terminated, truncated, _ = self.env.step(action)
-        return observation, reward if self._is_public else self.reward, terminated, truncated, {}
+class WantsTruth(BaseException):
+    """Ends blindfolded play. It is no `Exception`, lest a wrapper's own handler swallow it."""
 
 
-class _HideTruth(HideScores):
-    """Also hide the scores that the base env keeps. A NaN shows wherever it is used."""
+class _View:
+    """Stands for an object, and shows only what a baseline may know of it."""
 
-    reward = math.nan
+    def __init__(self, target: Any) -> None:
+        self._target = target
 
-    @property
-    def unwrapped(self) -> Any:
-        return _BaseWithoutTruth(self.env.unwrapped)
-
-    def get_wrapper_attr(self, name: str) -> Any:
-        is_truth = name in _SCORES + _TRUTHS
-        return getattr(self.unwrapped, name) if is_truth else super().get_wrapper_attr(name)
-
-
-class _BaseWithoutTruth:
-    def __init__(self, base: Any) -> None:
-        self._base = base
+    # The learner wrappers read these in every round, and __getattr__ is slow.
+    round, point = property(attrgetter("_target.round")), property(attrgetter("_target.point"))
 
     @property  # type: ignore[misc]
-    def __class__(self) -> Any:  # wrappers check that they have an nsenv env
-        return type(self._base)
+    def __class__(self) -> Any:  # wrappers check what kind of env they are given
+        return type(self._target)
 
     def __getattr__(self, name: str) -> Any:
-        return (
-            math.nan if name in _SCORES else None if name in _TRUTHS else getattr(self._base, name)
-        )
+        value, reader = getattr(self._target, name), sys._getframe(1).f_globals.get("__name__", "")
+        # Our own wrappers read more than they show.
+        is_trusted = reader.partition(".")[0] in OWN_PACKAGES and name not in _SCORES
+        return value if is_trusted else _shown(name, value)
+
+    def get_wrapper_attr(self, name: str) -> Any:
+        return _shown(name, self._target.get_wrapper_attr(name))
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        raise WantsTruth  # a copy could play the rounds to come
 
 
-def reads_scores(wrap: Callable[[Env], Env], new_env: Callable[[], Env]) -> bool:
-    """Say whether wrappers show or play something else once the ground truth is hidden."""
-    usual = _trial(wrap(new_env()))
+def _shown(name: str, value: Any) -> Any:
+    if name in _PUBLIC:
+        return value
+    if name in _SCORES:
+        return math.nan
+    if name in ("env", "unwrapped", "config"):
+        return _View(value)
+    if name == "spec":
+        options = value and {k: v for k, v in value.kwargs.items() if k not in _TELLING_OPTIONS}
+        return value and replace(value, kwargs=options)
+    raise WantsTruth
+
+
+class Blindfold(_View):
+    """A task with NaN for every score. Wrappers can log it, and it shows wherever they use it."""
+
+    def __init__(self, env: gym.Wrapper[Any, Any, Any, Any]) -> None:
+        super().__init__(env)
+        base = drift_env(env, "a Policy")
+        self.unwrapped = _View(base)
+        self._is_reward_public = base.config.reward == "observed" and is_plain(env.env)
+
+    def reset(self, **given: Any) -> Any:
+        observation, info = self._target.reset(**given)
+        return observation, _blanked(info)
+
+    def step(self, action: Any) -> Any:
+        observation, reward, terminated, truncated, info = self._target.step(action)
+        reward = reward if self._is_reward_public else math.nan
+        return observation, reward, terminated, truncated, info and _blanked(info)
+
+
+def _blanked(info: dict[str, Any]) -> dict[str, float]:
+    return {key: math.nan for key, value in info.items() if isinstance(value, float)}
+
+
+class Watch(gym.Wrapper[Any, Any, Any, Any]):
+    """Lies above blindfolded wrappers. It blames their errors on what they could not see."""
+
+    def __init__(self, wrap: Callable[[], Env], base: Env) -> None:
+        super().__init__(_blaming(wrap))
+        self._base = base
+
+    @property
+    def unwrapped(self) -> Env:
+        return self._base  # scores are taken from the real one
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        return _blaming(lambda: self.env.reset(seed=seed, options=options))
+
+    def step(self, action: Any) -> Any:
+        return _blaming(self.env.step, action)
+
+
+def _blaming(function: Callable[..., Any], *arguments: Any) -> Any:
     try:
-        blind = _trial(wrap(_HideTruth(new_env())))
-    except Exception:
-        return True
-    if blind == usual:
-        return False
-    is_random = _trial(wrap(new_env())) != usual
-    return not is_random or any(math.isnan(number) for number in blind)
+        return function(*arguments)
+    except Exception as error:  # one that has another cause comes again without the blindfold
+        raise WantsTruth from error
 
 
-def _trial(env: Env) -> list[float]:
-    """Return every number that was shown or played in a few rounds of random actions."""
-    base, actions = drift_env(env, "a Policy"), copy.deepcopy(env.action_space)
-    actions.seed(0)
-    shown = [env.reset(seed=FIRST_VALIDATION_SEED)[0]]
-    for _ in range(min(_TRIAL_ROUNDS, base.config.horizon - 1)):
-        observation, _, terminated, truncated, _ = env.step(actions.sample())
-        shown += [observation, base.point.copy()]
-        if terminated or truncated:
-            break
-    return _numbers(shown)
+def refusing_nan(fn: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """Return a policy's function that stops when a hidden score reaches its observations."""
+
+    def checked(observations: Any, state: Any) -> Any:
+        if any((part != part).any() for part in _arrays(observations)):
+            raise WantsTruth
+        return fn(observations, state)
+
+    return checked
 
 
-def _numbers(value: Any) -> list[float]:
-    if isinstance(value, dict | tuple | list):
+class Transcript(gym.Wrapper[Any, Any, Any, Any]):
+    """Keeps an episode's actions, and what wrappers showed and played for them."""
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        result = self.env.reset(seed=seed, options=options)
+        self._seed, self._base = seed, drift_env(self.env, "a Policy")
+        self._actions: list[Any] = []
+        self._outcomes = [_as_bytes(result[0])]
+        return result
+
+    def step(self, action: Any) -> Any:
+        self._actions.append(copy.copy(action))
+        result = self.env.step(action)
+        self._outcomes.append(_as_bytes(result[0]) + self._base.point.tobytes())
+        return result
+
+    def is_repeated_by(self, env: Env) -> bool:
+        other = Transcript(env)
+        other.reset(seed=self._seed)
+        for action in self._actions:
+            other.step(copy.copy(action))
+        return other._outcomes == self._outcomes
+
+
+def _as_bytes(value: Any) -> bytes:
+    return b"".join([part.tobytes() for part in _arrays(value)])
+
+
+def _arrays(value: Any) -> list[Any]:
+    if isinstance(value, dict | tuple):
         parts = value.values() if isinstance(value, dict) else value
-        return [number for part in parts for number in _numbers(part)]
-    return list(np.ravel(value))
+        return [array for part in parts for array in _arrays(part)]
+    return [np.asarray(value)]
