@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Sequence
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,7 @@ def load_results(folder: str | os.PathLike[str], superseded: bool = False) -> Re
         shown, every = (_named(runs, side, everything) for everything in (False, True))
         if replaced := sorted({name for name, _ in every.keys() - shown.keys()}):
             logging.getLogger("nsenv").warning(
-                "%s changed since earlier runs, whose episodes load_results(superseded=True) adds",
+                "later runs replaced episodes of %s; load_results(superseded=True) adds those",
                 ", ".join(replaced),
             )
     return read_results(Path(folder), superseded)
@@ -85,8 +86,19 @@ def _named(runs: Sequence[About], side: str, superseded: bool) -> dict[tuple[str
     latest = {about["name"]: _id(about) for about in listed}
     # Version 0.1.0 stored only keys, so each of those counts as a configuration.
     current = {(one["name"], one.get("configuration", _id(one))): _id(one) for one in listed}
-    shown = set(map(_id, listed) if superseded else current.values())
+    shown = set(map(_id, listed)) if superseded else {*current.values()} - _outgrown(runs, side)
     named = {_id(about): about for about in listed if _id(about) in shown}
     for name, key in named.keys() - latest.values():
         named[name, key] = {**named[name, key], "name": f"{name} [{key[:6]}]"}
     return named
+
+
+def _outgrown(runs: Sequence[About], side: str) -> set[tuple[str, str]]:
+    """Return the agents that were kept apart from their later selves, which now have their envs."""
+    envs: dict[tuple[Any, ...], set[str]] = {}
+    for run in runs:
+        for one in (one for one in run[side] if "code" in one):
+            row = one["name"], one["code"], _id(one)
+            envs[row] = envs.pop(row, set()) | {env["key"] for env in run["envs"]}
+    pairs = combinations(envs, 2)
+    return {old[2] for old, new in pairs if old[:2] == new[:2] and envs[old] <= envs[new]}

@@ -25,11 +25,13 @@ from nsenv.benchmark.task_wrappers import task_wrappers
 from nsenv.envs.single import DriftEnv
 from nsenv.jit import Struct
 from nsenv.jit.portable import Portable, lasting_state
+from nsenv.jit.sources import OWN_PACKAGES
 from nsenv.wrappers import VariationBudget
 from nsenv.wrappers.layers import layers
 
 _PLAIN = (type(None), bool, int, float, complex, str, type(...))
 _SAMPLED_ROUNDS = 8
+_LIBRARIES = ("gymnasium", "numba", "numpy", "pandas", "scipy", "sklearn", "torch")
 
 
 def agent_identity(agent: object) -> tuple[str, str]:
@@ -38,6 +40,12 @@ def agent_identity(agent: object) -> tuple[str, str]:
     packages = sorted({name.partition(".")[0] for name in modules} | {"nsenv"})
     versions = [str(getattr(sys.modules.get(name), "__version__", "")) for name in packages]
     return configuration, fingerprint((configuration, source_digests(modules), versions))
+
+
+def is_self_contained(agent: object) -> bool:
+    """Say whether an agent is only of code that reads no file or setting while it plays."""
+    packages = {name.partition(".")[0] for name in _walk(agent)[1]}
+    return packages <= {*OWN_PACKAGES, *_LIBRARIES, *sys.stdlib_module_names}
 
 
 def env_identity(env: Any) -> tuple[str, str]:

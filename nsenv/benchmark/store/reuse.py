@@ -1,7 +1,8 @@
 """One run's use of a results folder: what it may reuse, and what it adds.
 
 No digest sees a checkpoint that an agent opens, or an environment variable that it reads. So
-before an agent's episodes on an env are reused, one of them is played again and compared.
+before an agent's episodes on an env are reused, one of them is played again and compared. So is one
+on an earlier env, before episodes on new envs join them in one row.
 """
 
 from __future__ import annotations
@@ -12,28 +13,47 @@ import os
 import platform
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from nsenv.benchmark.agent_specs import AgentSpec
+from nsenv.benchmark.make_env import make_env
 from nsenv.benchmark.records import Pairing, Record
 from nsenv.benchmark.results import Results
-from nsenv.benchmark.run.jobs import Outcome
+from nsenv.benchmark.run.jobs import EnvCopies, Outcome
+from nsenv.benchmark.run.measures import record as summarized
+from nsenv.benchmark.run.snapshots import Snapshot
 from nsenv.benchmark.store import files
 from nsenv.benchmark.store.descriptions import plain
-from nsenv.benchmark.store.folder import read_results
-from nsenv.benchmark.store.identity import agent_identity, env_identity, fingerprint
+from nsenv.benchmark.store.folder import About, read_results
+from nsenv.benchmark.store.identity import (
+    agent_identity,
+    env_identity,
+    fingerprint,
+    is_self_contained,
+)
 from nsenv.benchmark.task_wrappers import task_wrappers
 from nsenv.benchmark.tasks import Task
 
+Pieces = Mapping[str, Mapping[int, Record]]
 Play = Callable[[Mapping[Pairing, Sequence[int]]], Iterable[Outcome]]
 _PACKAGES = ("nsenv", "gymnasium", "numba", "numpy", "scikit-learn", "scipy")
 # A network's last digits, in float32, depend on the size of its batch.
 _AGENT_TOLERANCE, _POLICY_TOLERANCE = 1e-9, 1e-5
+_CHANGED = (
+    "%s no longer plays on %s as it did when stored, so it plays all its episodes again. "
+    "Something that it reads has changed, or it is random beyond its seed."
+)
+_KEPT_APART = (
+    "%s could not be shown to play as it did on the folder's other envs, so its earlier episodes "
+    "keep a row of their own. If nothing that it reads has changed, run it on all the envs at once."
+)
 _log = logging.getLogger("nsenv")
 
 
@@ -48,8 +68,7 @@ class Store:
         results: Results,
     ) -> None:
         self.folder, self.results = Path(out), results
-        runs = files.read_runs(self.folder)
-        self._earlier: list[dict[str, Any]] = [agent for run in runs for agent in run["agents"]]
+        self._runs, self._specs = files.read_runs(self.folder), {spec.name: spec for spec in specs}
         results.versions = {name: version(name) for name in _PACKAGES}
         results.versions["python"] = platform.python_version()
         for task in tasks:
@@ -68,54 +87,91 @@ class Store:
     def reuse(self, play: Play, measures: Iterable[str]) -> None:
         """Fill the results with the stored episodes of each agent that still plays the same."""
         results = self.results
-        stored = self._stored()
+        pieces = {
+            name: files.read_pieces(self.folder, env["key"], set_aside=True)
+            for name, env in results.envs.items()
+        }
+        continued = {}
+        for name, about in results.agents.items():
+            about["keys"] = self._new_keys(about)
+            if earlier := self._earlier_self(about, pieces.values()):
+                continued[name], about["keys"] = earlier, earlier["keys"]
+        stored = {pairing: pieces[pairing.env][self._key(pairing)] for pairing in results.records}
         samples = {p: [self._sample_seed(p, records)] for p, records in stored.items() if records}
         confirmed = {
             pairing
             for outcome in play(samples)
             for pairing, record in outcome.records
-            if self._agree(pairing, stored[pairing][record.seed], record)
+            if self._agree(pairing.agent, stored[pairing][record.seed], record)
         }
-        for name, about in results.agents.items():
+        for name, earlier in continued.items():
+            about = results.agents[name]
             own = [pairing for pairing in samples if pairing.agent == name]
+            if earlier["name"] == name:
+                about["configuration"] = earlier["configuration"]
             if changed := [pairing.env for pairing in own if pairing not in confirmed]:
-                _log.warning(
-                    "%s no longer plays on %s as it did when stored, so it plays all its episodes "
-                    "again. Something that it reads has changed, or it is random beyond its seed.",
-                    *(name, changed[0]),
-                )
-            if changed or not (own or self._latest(about)["name"] == name):
+                _log.warning(_CHANGED, name, changed[0])
                 about["keys"] = self._new_keys(about)
-                continue
-            for pairing in own:
-                found, seeds = stored[pairing], results.envs[pairing.env]["seeds"]
-                results.records[pairing] = {
-                    seed: found[seed]
-                    for seed in seeds
-                    if seed in found and all(name in found[seed].measurements for name in measures)
-                }
+            elif own:
+                for pairing in own:
+                    results.records[pairing] = self._usable(pairing, stored[pairing], measures)
+            elif earlier["name"] != name:
+                about["keys"] = self._new_keys(about)
+            elif not self._is_same_elsewhere(name):
+                _log.warning(_KEPT_APART, name)
+                about["keys"] = self._new_keys(about)
+                about["configuration"] = fingerprint(about["keys"])
         self.describe_run()
 
-    def _latest(self, about: dict[str, Any]) -> dict[str, Any]:
-        """Return the last agent stored with this state and code, by preference under this name."""
-        alike = [one for one in self._earlier if one.get("code") == about["code"]]
-        named = [one for one in alike if one["name"] == about["name"]]
-        return (named or alike or [{**about, "keys": self._new_keys(about)}])[-1]
+    def _earlier_self(self, about: About, pieces: Iterable[Pieces]) -> About | None:
+        """Return an agent that was stored with this state and code, and not since replaced.
 
-    def _new_keys(self, about: dict[str, Any]) -> list[str]:
+        One of this name goes first, then one with episodes on this run's envs, then the latest.
+        """
+        alike = [a for run in self._runs for a in run["agents"] if a.get("code") == about["code"]]
+        current = {(one["name"], one["configuration"]): one for one in alike}
+        here = {key for found in pieces for key in found}
+        return max(
+            (one for one in reversed(alike) if one in current.values()),
+            key=lambda one: (one["name"] == about["name"], one["keys"][0] in here),
+            default=None,
+        )
+
+    def _new_keys(self, about: About) -> list[str]:
         """Simultaneous runs of one agent agree on these, and so share their episodes."""
-        used = {one["keys"][0] for one in self._earlier if one.get("code") == about["code"]}
+        agents = (one for run in self._runs for one in run["agents"])
+        used = {one["keys"][0] for one in agents if one.get("code") == about["code"]}
         start = about["code"], about["name"], sorted(used)
         return [fingerprint((start, index)) for index in range(len(about["training_seeds"]))]
 
-    def _stored(self) -> dict[Pairing, dict[int, Record]]:
-        for about in self.results.agents.values():
-            about["keys"] = self._latest(about)["keys"]
-        stored: dict[Pairing, dict[int, Record]] = {}
-        for name, env in self.results.envs.items():
-            found = files.read_pieces(self.folder, env["key"], set_aside=True)
-            stored |= {p: found[self._key(p)] for p in self.results.records if p.env == name}
-        return stored
+    def _is_same_elsewhere(self, name: str) -> bool:
+        """Check an agent that has no episode on this run's envs, on the last env where it has."""
+        spec, keys = self._specs[name], self.results.agents[name]["keys"]
+        if all(map(is_self_contained, spec.members)):
+            return True
+        has_episodes = False
+        for env in {env["key"]: env for run in self._runs[::-1] for env in run["envs"]}.values():
+            found = files.read_pieces(self.folder, env["key"], set_aside=False)
+            if played := [(index, found[key]) for index, key in enumerate(keys) if found[key]]:
+                has_episodes = True
+                with suppress(Exception):  # the env cannot be built again, or the agent now fails
+                    task = _rebuilt(env)
+                    envs, members = EnvCopies(Snapshot(task.env, task.name)), spec.on(task)
+                    return all(self._repeats(name, envs, members[i], old) for i, old in played)
+        return not has_episodes
+
+    def _repeats(self, name: str, envs: EnvCopies, agent: Any, old: Mapping[int, Record]) -> bool:
+        (episode,) = envs.play(Snapshot(agent, name).restore(), [seed := min(old)])
+        return self._agree(name, old[seed], summarized(episode, seed, 0.0, False, {}))
+
+    def _usable(
+        self, pairing: Pairing, found: Mapping[int, Record], measures: Iterable[str]
+    ) -> dict[int, Record]:
+        return {
+            seed: found[seed]
+            for seed in self.results.envs[pairing.env]["seeds"]
+            if seed in found and all(name in found[seed].measurements for name in measures)
+        }
 
     def _key(self, pairing: Pairing) -> str:
         return str(self.results.agents[pairing.agent]["keys"][pairing.replicate])
@@ -123,8 +179,8 @@ class Store:
     def _sample_seed(self, pairing: Pairing, records: Mapping[int, Record]) -> int:
         return min(records.keys() & self.results.envs[pairing.env]["seeds"] or records)
 
-    def _agree(self, pairing: Pairing, old: Record, new: Record) -> bool:
-        is_policy = self.results.agents[pairing.agent]["is_policy"]
+    def _agree(self, agent: str, old: Record, new: Record) -> bool:
+        is_policy = self.results.agents[agent]["is_policy"]
         before, now = old.increments.cumsum(), new.increments.cumsum()
         margin = np.abs(before).max() * (_POLICY_TOLERANCE if is_policy else _AGENT_TOLERANCE)
         exact = ["informed", "rounds", *(n for n in new.measurements if n.startswith("tuned."))]
@@ -154,3 +210,11 @@ class Store:
         while gathered != (present := files.visible(self.folder, "*/*")):  # another run added more
             gathered = present
             files.write_episodes(self.folder, read_results(self.folder).episodes)
+
+
+def _rebuilt(about: About) -> Task:
+    """Build a stored env from its description, which lacks tables in memory and wrappers' code."""
+    (budget,) = about["wrapper_options"] or [None]
+    budget = budget and {**budget, "p": float(about["p"]), "q": float(about["q"])}
+    env = make_env(gym.registry[about["id"]].id, {**about["options"], "budget": budget})
+    return Task(about["name"], env, tuple(about["tags"]))

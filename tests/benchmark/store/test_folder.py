@@ -260,6 +260,45 @@ def test_what_an_agent_reads_for_itself_is_never_stale(source, tmp_path, monkeyp
     assert len(nsenv.load_results(tmp_path / "out", superseded=True).episodes) == 10 + 4
 
 
+def earlier_env(kind, folder):
+    if kind == "file":
+        (folder / "d.csv").write_text("d\n" + "1\n5\n" * 9)
+        return gym.make("nsenv/Newsvendor-v0", data=folder / "d.csv", bounds=(0, 9), rows=(2, 16))
+    if kind == "budget":
+        return VariationBudget(short(drift={"kind": "sine", "period": (9, 20)}), 1e-3)
+    return short(noise=0.1)
+
+
+@pytest.mark.parametrize("kind", ["options", "file", "budget"])
+@pytest.mark.parametrize(("step", "rows"), [("0.1", 1), ("0.2", 2)])
+def test_new_envs_join_a_row_only_if_the_agent_is_unchanged(
+    kind, step, rows, tmp_path, monkeypatch
+):
+    policy = nsenv.Policy(lambda seen, state: (-float(from_environment()) * seen, state))
+    agents, out = {"mine": Configured(from_environment), "policy": policy}, tmp_path / "out"
+    monkeypatch.setenv("LAB_STEP", "0.1")
+    nsenv.compare(agents, {"old": earlier_env(kind, tmp_path)}, 2, out)
+    monkeypatch.setenv("LAB_STEP", step)
+    nsenv.compare(agents, {"new": short()}, 2, out)
+    episodes = nsenv.load_results(out).episodes
+    assert len(episodes) == 8 and episodes.agent.nunique() == 2 * rows
+    assert set(episodes.query("env == 'new'").agent) == set(agents)
+
+
+def test_an_agent_that_cannot_be_checked_is_kept_apart_until_it_is(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("LAB_STEP", "0.1")
+    agents = {"mine": Configured(from_environment), "ogd": "ogd"}
+    envs = [short(drift=np.random.default_rng(seed).normal(size=(30, 3))) for seed in (0, 1)]
+    envs = dict(zip("ab", envs, strict=True))
+    for reused in (0, 4):
+        for name, env in envs.items():
+            assert nsenv.compare(agents, {name: env}, 2, tmp_path).reused == reused
+    assert caplog.text.count("mine could not be shown to play as it did") == 1
+    assert nsenv.load_results(tmp_path).episodes.agent.nunique() == 3
+    together = nsenv.compare(agents, envs, 2, tmp_path)
+    assert numbers(nsenv.load_results(tmp_path)).equals(numbers(together))
+
+
 def test_one_agent_under_two_names_and_settings_keeps_both(tmp_path, monkeypatch):
     for expected in (0, 2):
         for step in ("0.1", "0.2"):
