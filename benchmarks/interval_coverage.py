@@ -27,6 +27,7 @@ DEMANDS = [
     *({"rows": n, "rho": rho} for n in (100, 365, 2000) for rho in (0, 0.5, 0.8, 0.9, 0.97, 0.99)),
     {"rows": 365, "rho": 0.5, "weekly": 30},
     {"rows": 365, "rho": 0.97, "weekly": 30},
+    {"rows": 365, "rho": 0.97, "weekly": 70},
     {"rows": 730, "rho": 0.5, "yearly": 30},
     {"rows": 365, "rho": 0.5, "trend": 20},
     {"rows": 365, "rho": 0.5, "trend": 60},

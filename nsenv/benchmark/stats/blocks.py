@@ -17,6 +17,7 @@ from nsenv.options import Array
 
 SLICES = 80
 _SLOW_COSINES = 10  # the swings that last as long as two of ten blocks, or longer
+_NEXT_COSINES, _FADE = slice(_SLOW_COSINES + 1, 90), 0.125
 # The limits for ten blocks and for five. Independent slices pass 3.5 about 99 times in 100.
 _MAX_SLOW_POWER = {10: 2.0, 5: 3.5}
 _CHI_SQUARE_MEDIAN = 0.455
@@ -45,7 +46,10 @@ def block_means(slices: Array, count: int) -> Array:
 
 
 def independent_blocks(data: Array | None, regrets: Iterable[Array]) -> int:
-    """Return how many blocks are independent in all these slices: 10, 5, or 0 for too few."""
+    """Return how many blocks are independent in the data and the sliced regrets: 10, 5 or 0.
+
+    The data is not sliced: slices of unequal length would smear a season over all the cosines.
+    """
     # By rank, since the spike of an agent's first rounds would drown everything else.
     ranks = [pd.Series(_rounded(series)).rank().to_numpy() for series in regrets]
     largest = max(map(_slow_power, ranks if data is None else [_rounded(data), *ranks]))
@@ -57,10 +61,15 @@ def _rounded(series: Array) -> Array:
     return np.asarray(np.round(series / (np.abs(series).max() or 1), 12))
 
 
-def _slow_power(slices: Array) -> float:
-    """Return the power of the slowest cosines over that of the rest: about 1 if independent.
+def _slow_power(series: Array) -> float:
+    """Return the power of the slowest cosines over that of the next ones: about 1 if independent.
 
-    The rest count by their median, so that a short season cannot hide a slow swing.
+    A short season must not hide a slow swing. So the next ones count by their median, and for them
+    the series fades in and out (Tukey's taper), which keeps a season to a few cosines.
     """
-    slow, fast = np.split(dct(slices - slices[0])[1:] ** 2, [_SLOW_COSINES])
-    return float(slow.mean() / max(np.median(fast) / _CHI_SQUARE_MEDIAN, 1e-30))
+    series = series - np.median(series)
+    middles = (np.arange(len(series)) + 0.5) / len(series)
+    taper = np.sin(np.pi / 2 * np.minimum(np.minimum(middles, 1 - middles) / _FADE, 1)) ** 2
+    slow = dct(series)[1 : _SLOW_COSINES + 1] ** 2
+    fast = dct((series - np.average(series, weights=taper)) * taper)[_NEXT_COSINES] ** 2
+    return float(slow.mean() / max(np.median(fast) / _CHI_SQUARE_MEDIAN / (taper**2).mean(), 1e-30))

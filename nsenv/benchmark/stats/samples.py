@@ -13,7 +13,6 @@ from nsenv.benchmark.stats.blocks import (
     WIDENING,
     block_means,
     independent_blocks,
-    slice_means,
     sliced_regret,
 )
 from nsenv.benchmark.stats.intervals import Estimate, combined, margins
@@ -28,7 +27,7 @@ class Sample:
     """`regrets` is [replicate, seed].
 
     On a replayed table of enough rounds, `slices` is [replicate, seed, slice of time], and `data`
-    has the slices of the table itself: of the first coordinate of each round's minimizer.
+    stands for the table itself: it is the first coordinate of each round's minimizer.
     """
 
     regrets: Array
@@ -45,7 +44,7 @@ class Sample:
         if sample.is_replay and all(record.rounds >= SLICES for row in rows for record in row):
             sample.slices = np.array([[sliced_regret(record) for record in row] for row in rows])
             minimizers = max((record.minimizers for record in runs.played(env)), key=len)
-            sample.data = slice_means(minimizers) if len(minimizers) >= SLICES else None
+            sample.data = minimizers if len(minimizers) >= SLICES else None
         return sample
 
     @property

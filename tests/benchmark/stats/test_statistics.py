@@ -4,6 +4,7 @@ from scipy import signal, stats
 
 import nsenv
 from nsenv.benchmark.records import Pairing, Record
+from nsenv.benchmark.stats.blocks import independent_blocks
 from nsenv.benchmark.stats.overall import Overall, interquartile_mean
 from nsenv.benchmark.stats.samples import Sample
 
@@ -195,6 +196,14 @@ def test_intervals_shown_on_a_table_cover(rho, weekly, shown):
     hits = ((low <= values.mean()) & (values.mean() <= high))[np.isfinite(low)]
     assert len(hits) >= 200 * shown
     assert hits.mean() >= 0.9 if shown else len(hits) <= 2
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("season", [1.5, 5])
+def test_a_season_does_not_hide_slow_swings(season, stride):
+    week = season * np.sin(2 * np.pi * np.arange(365) / 7)
+    demands = (ar1(np.random.default_rng(7), 0.97, (2000, 365)) + week)[:, ::stride]
+    assert sum(independent_blocks(demand, []) > 0 for demand in demands) <= 2
 
 
 def test_one_dependent_table_withholds_intervals_there_and_across_envs():
