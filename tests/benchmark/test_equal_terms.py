@@ -10,7 +10,7 @@ import pytest
 from gymnasium import wrappers as stock
 
 import nsenv
-from nsenv.wrappers import DynamicRegret, FeedbackAverages, Moves, VariationBudget
+from nsenv.wrappers import DynamicRegret, FeedbackAverages, History, Moves, VariationBudget
 
 
 def short(**options):
@@ -154,6 +154,19 @@ def test_ordinary_wrappers_are_not_marked(wrappers):
     shop = gym.make("nsenv/Newsvendor-v0", data=pd.Series([0.2, 0.5] * 20), bounds=(0, 1))
     episodes = nsenv.compare(policy, [short(), VariationBudget(short(), 1e-3), shop], 1).episodes
     assert episodes.informed.tolist() == [False] * 3
+
+
+def test_a_blindfold_changes_nothing_for_the_learner_wrappers():
+    def policy(seen, state):
+        return -np.tanh(seen.sum(axis=1, keepdims=True)), state
+
+    env, total = History(FeedbackAverages(Moves(DynamicRegret(short())))), 0.0
+    seen = env.reset(seed=10**10)[0]
+    for _ in range(40):
+        seen, *_, info = env.step(policy(seen[None], None)[0][0])
+        total += info["regret"]
+    scored = regrets(nsenv.Policy(policy, [Moves, FeedbackAverages, History]), short())
+    assert scored[0] == pytest.approx(total)
 
 
 def test_an_observed_reward_is_no_secret():

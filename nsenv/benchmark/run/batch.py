@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any
 
 import gymnasium as gym
@@ -13,7 +12,7 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array,
 from nsenv.benchmark.policy import Policy
 from nsenv.benchmark.records import CANNOT_RUN
 from nsenv.benchmark.run.episode import Episode, Scorer, refusing_as, step_through
-from nsenv.benchmark.run.leaks import Blindfold, Transcript, WantsTruth, Watch, refusing_nan
+from nsenv.benchmark.run.leaks import Blindfold, Guarded, Scored, Transcript, WantsTruth
 from nsenv.benchmark.task_wrappers import Env, budget_of
 from nsenv.envs.single import drift_env
 from nsenv.jit.sources import OWN_PACKAGES
@@ -34,22 +33,26 @@ def play_policy(
 
     def blindfolded(seed: int) -> Env:
         task = _GivenEpisode(new_env(), seed)
-        return Watch(lambda: _wrapped(policy, Blindfold(task)), task.unwrapped)
+        return Scored(_wrapped(policy, Blindfold(task)), task.unwrapped)
 
     def informed(seed: int) -> Env:
         with refusing_as(CANNOT_RUN):
             return _wrapped(policy, _GivenEpisode(new_env(), seed))
 
-    with suppress(WantsTruth):
+    fn = Guarded(policy.fn)
+    try:
         envs, first = [blindfolded(seed) for seed in seeds], None
         # A NaN does not show through a comparison, so one episode is repeated with the scores.
         if not all(map(_is_stock, layers(envs[0]))):
             envs[0] = first = Transcript(envs[0])
-        episodes = play_batch(Policy(refusing_nan(policy.fn)), envs, seeds, path_stride)
+        episodes = play_batch(Policy(fn), envs, seeds, path_stride)
         if first is None or first.is_repeated_by(informed(seeds[0])):
             return episodes
         if not first.is_repeated_by(blindfolded(seeds[0])):  # the wrappers are merely random
             return episodes
+    except (WantsTruth, Exception):  # an error that has another cause comes again below
+        if fn.has_failed:
+            raise
     return play_batch(policy, [informed(seed) for seed in seeds], seeds, path_stride, True)
 
 

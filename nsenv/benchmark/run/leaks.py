@@ -38,8 +38,7 @@ class _View:
     def __init__(self, target: Any) -> None:
         self._target = target
 
-    # The learner wrappers read these in every round, and __getattr__ is slow.
-    round, point = property(attrgetter("_target.round")), property(attrgetter("_target.point"))
+    round = property(attrgetter("_target.round"))  # read in every round, and __getattr__ is slow
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:  # wrappers check what kind of env they are given
@@ -77,15 +76,17 @@ class Blindfold(_View):
     def __init__(self, env: gym.Wrapper[Any, Any, Any, Any]) -> None:
         super().__init__(env)
         base = drift_env(env, "a Policy")
-        self.unwrapped = _View(base)
+        self.unwrapped, self._step = _View(base), env.env.step
         self._is_reward_public = base.config.reward == "observed" and is_plain(env.env)
 
     def reset(self, **given: Any) -> Any:
         observation, info = self._target.reset(**given)
+        # The env writes each point into this array, so it need not be fetched again.
+        vars(self.unwrapped)["point"] = self._target.unwrapped.point
         return observation, _blanked(info)
 
     def step(self, action: Any) -> Any:
-        observation, reward, terminated, truncated, info = self._target.step(action)
+        observation, reward, terminated, truncated, info = self._step(action)
         reward = reward if self._is_reward_public else math.nan
         return observation, reward, terminated, truncated, info and _blanked(info)
 
@@ -94,40 +95,37 @@ def _blanked(info: dict[str, Any]) -> dict[str, float]:
     return {key: math.nan for key, value in info.items() if isinstance(value, float)}
 
 
-class Watch(gym.Wrapper[Any, Any, Any, Any]):
-    """Lies above blindfolded wrappers. It blames their errors on what they could not see."""
+class Scored(gym.Wrapper[Any, Any, Any, Any]):
+    """Lies above blindfolded wrappers, so that scores are taken from the real base env."""
 
-    def __init__(self, wrap: Callable[[], Env], base: Env) -> None:
-        super().__init__(_blaming(wrap))
+    def __init__(self, env: Env, base: Env) -> None:
+        super().__init__(env)
         self._base = base
+        self.step = env.step  # type: ignore[method-assign]
 
     @property
     def unwrapped(self) -> Env:
-        return self._base  # scores are taken from the real one
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
-        return _blaming(lambda: self.env.reset(seed=seed, options=options))
-
-    def step(self, action: Any) -> Any:
-        return _blaming(self.env.step, action)
+        return self._base
 
 
-def _blaming(function: Callable[..., Any], *arguments: Any) -> Any:
-    try:
-        return function(*arguments)
-    except Exception as error:  # one that has another cause comes again without the blindfold
-        raise WantsTruth from error
+class Guarded:
+    """A policy's function that stops when a hidden score reaches its observations."""
 
+    #: Whether it has raised an error by itself, for which the blindfold is not to blame.
+    has_failed = False
 
-def refusing_nan(fn: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    """Return a policy's function that stops when a hidden score reaches its observations."""
+    def __init__(self, fn: Callable[[Any, Any], Any]) -> None:
+        self._fn = fn
 
-    def checked(observations: Any, state: Any) -> Any:
-        if any((part != part).any() for part in _arrays(observations)):
-            raise WantsTruth
-        return fn(observations, state)
-
-    return checked
+    def __call__(self, observations: Any, state: Any) -> Any:
+        for part in _arrays(observations):
+            if np.count_nonzero(part != part):
+                raise WantsTruth
+        try:
+            return self._fn(observations, state)
+        except Exception:
+            self.has_failed = True
+            raise
 
 
 class Transcript(gym.Wrapper[Any, Any, Any, Any]):
@@ -155,11 +153,11 @@ class Transcript(gym.Wrapper[Any, Any, Any, Any]):
 
 
 def _as_bytes(value: Any) -> bytes:
-    return b"".join([part.tobytes() for part in _arrays(value)])
+    return b"".join(map(np.ndarray.tobytes, _arrays(value)))
 
 
 def _arrays(value: Any) -> list[Any]:
-    if isinstance(value, dict | tuple):
+    if isinstance(value, (dict, tuple)):
         parts = value.values() if isinstance(value, dict) else value
         return [array for part in parts for array in _arrays(part)]
     return [np.asarray(value)]
