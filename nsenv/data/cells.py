@@ -27,6 +27,12 @@ def plain_name(name: object) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
 
 
+def spaced_name(column: pd.Series) -> str:
+    """Return "TradeDate", "trade_date" and "<TRADE DATE>" as "trade date"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]", " ", str(column.name))
+    return plain_name(spaced).replace("time stamp", "timestamp")
+
+
 def name_list(option: str, given: Any) -> list[str]:
     if given is None or given is False:
         return []
@@ -100,8 +106,9 @@ class Sheet:
     def place(self, row: int) -> str:
         return f"row {row}" if self.lines is None else f"line {self.lines[row]} of the file"
 
-    def quote(self, row: int, position: int) -> str:
-        return f"{str(self.frame.iat[row, position]).strip()!r} in {self.place(row)}"
+    def quote(self, row: int, *positions: int) -> str:
+        cells = " ".join(str(self.frame.iat[row, position]).strip() for position in positions)
+        return f"{cells!r} in {self.place(row)}"
 
 
 class Numbers(NamedTuple):

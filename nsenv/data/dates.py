@@ -16,6 +16,7 @@ from nsenv.data.packed import read_packed
 from nsenv.data.spellings import by_usual_format, read_days
 from nsenv.options import UsageError
 
+AS_THEY_STAND = "time=False takes the rows as they stand"
 _STAMP, _SPAN = "datetime64[us]", "timedelta64[us]"
 _DAY_AND_REST = r"(?is)^(?P<day>.*?)(?P<rest>\d\d?(?::\d\d| ?[ap]m).*|$)"
 _TIME_OF_DAY = (
@@ -51,6 +52,14 @@ class Times:
     @property
     def is_dated(self) -> Any:
         return ~np.isnat(self.instant)
+
+    @property
+    def ranks(self) -> Any:
+        return pd.factorize(self.instant, sort=True)[0]
+
+    @property
+    def seconds(self) -> Any:
+        return (self.instant - np.datetime64(0, "s")) / np.timedelta64(1, "s")
 
     def __getitem__(self, rows: Any) -> Times:
         return Times(self.clock[rows], self.instant[rows], self.has_calendar)
@@ -96,10 +105,12 @@ def with_time_of_day(times: Times, column: pd.Series, unit: str) -> Times:
 
 
 def holds_numbers(column: pd.Series) -> bool:
-    """Say whether the first cells are mostly numbers. With its leading zero, 01.2024 is not."""
+    """Say whether the first cells are mostly numbers. The months 01.2024 and 2024.01 are not."""
     if pd.api.types.is_numeric_dtype(column):
         return True
     cells = [cell for cell in map(str, column.iloc[:12].tolist()) if cell.strip()]
+    if all(re.fullmatch(r"\s*(19|20)\d\d\.(0[1-9]|1[0-2])\s*", cell) for cell in cells):
+        return False
     numbers = [cell for cell in cells if re.fullmatch(r"\s*[-+]?(?!0\d+\.)\d+([.,]\d+)?\s*", cell)]
     return 2 * len(numbers) > len(cells)
 

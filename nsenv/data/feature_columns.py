@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nsenv.data.cells import NO_VALUE, Sheet, as_text, plain_name
+from nsenv.data.cells import NO_VALUE, Sheet, as_text, matches, plain_name
 from nsenv.data.features import (
     CALENDAR,
     WEEKDAYS,
@@ -57,7 +57,7 @@ class FeatureColumns:
         positions = [sheet.position(name) for name in names]
         self.positions.update(positions)
         names, first = [sheet.names[i] for i in positions], self._shared(positions[0], False)
-        if slots is None and len(names) == 1 and _starts_with_a_number(first):
+        if slots is None and len(names) == 1 and _is_numeric(first):
             items = [f"{names[0]} {item}" for item in self._axis.items] or names
             self.numbers += zip(items, positions * len(items), self._rows.T, strict=True)
             return list(items)
@@ -125,10 +125,17 @@ class FeatureColumns:
         return replace(category, slots=slots, levels=levels[:slots])
 
 
-def _starts_with_a_number(column: pd.Series) -> bool:
-    """Later cells may not decide a column's kind, since that would change earlier rounds."""
+def _is_numeric(column: pd.Series) -> bool:
+    """The first cell decides a column's kind, since later ones may not change earlier rounds."""
     if pd.api.types.is_numeric_dtype(column) or column.dtype == "category":
         return bool(column.dtype != "category")
     cells = (plain_name(cell) for cell in as_text(column))
     first = next((cell for cell in cells if not re.fullmatch(NO_VALUE, cell)), "0")
-    return re.fullmatch(_NUMBER, first) is not None
+    if re.fullmatch(_NUMBER, first):
+        return True
+    if matches(as_text(column), _NUMBER).mean() > 0.9:
+        raise UsageError(
+            f"the feature {column.name!r} holds numbers, but starts with {first!r}; correct that "
+            "cell, or to read it as, say, 8 categories, put :8 after its name"
+        )
+    return False

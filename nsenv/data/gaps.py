@@ -33,7 +33,7 @@ def require_periods(sheet: Sheet, axis: Axis, start: int, stop: int) -> None:
     before = periods[:-1][periods[1:] < 0]
     if len(before := before[(before >= start) & (before < stop - 1)]):
         around = axis.rows[before[0] : before[0] + 2].max(axis=1)
-        last, following = (sheet.quote(row, axis.columns[0]) for row in around)
+        last, following = (sheet.quote(row, *axis.columns) for row in around)
         raise UsageError(f"a period is missing between {last} and {following}: {_CHOOSE}")
 
 

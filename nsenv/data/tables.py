@@ -79,8 +79,8 @@ def read_table(
         gaps: What to do with a cell that holds no number, and in demand with a missing period:
             "error", "drop" the row, use the "previous" value, or use "zero" (never for text).
         time: The column of dates, by default the column or index that holds them. A list names a
-            date and an hour, or a year, a month, a day and an hour. Rows are sorted by it, and one
-            with no date is left out. False takes the rows as they stand.
+            date and an hour; a year and a week; or a year, a month, a day and an hour. Rows are
+            sorted by it, and one with no date is left out. False takes the rows as they stand.
         series: In a long table of (date, item, value), the column of items. Each item becomes a
             column, in alphabetical order. `columns` names the values, and may add items to keep.
         date_format: As for `strptime`, where day and month cannot be told apart.

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from nsenv.data.cells import Sheet, as_text, name_list, plain_name
-from nsenv.data.dates import Times
-from nsenv.data.time_column import AS_THEY_STAND, find_time_column, read_times
+from nsenv.data.dates import AS_THEY_STAND, Times
+from nsenv.data.time_column import read_times
+from nsenv.data.time_search import find_time_columns
 from nsenv.options import UsageError
 
 
@@ -41,7 +42,7 @@ def read_axis(
         taken.add(0)
     columns = [sheet.position(name) for name in name_list("time", time)]
     if time is None:
-        columns = find_time_column(sheet, taken, date_format)
+        columns = find_time_columns(sheet, taken, date_format)
     if columns:
         axis = _order_rows(
             sheet, columns, read_times(sheet, columns, date_format, needs), item_column
@@ -86,7 +87,7 @@ def _order_rows(sheet: Sheet, columns: Sequence[int], times: Times, series: int 
     if (is_overwritten := grid[moment, item] != rows).any():
         first = is_overwritten.argmax()
         raise UsageError(
-            f"the date {sheet.quote(rows[first], columns[0])} is repeated in "
+            f"the date {sheet.quote(rows[first], *columns)} is repeated in "
             f"{sheet.place(grid[moment[first], item[first]])}. For a long table with more than one "
             "item a date, name the items' column with series=. For hours, give "
             f"time=[{sheet.names[columns[0]]!r}, the hour's column]. An hour that summer time "

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import nsenv
+from nsenv.data.tables import read_table
 from nsenv.envs.history import training_env
 
 SALES = pd.DataFrame(
@@ -122,3 +123,10 @@ def test_a_regressions_inputs_can_be_features_but_not_its_target():
     assert shown(gym.make("nsenv/Regression-v0", features="temp", **options))[0] == 1.5
     with pytest.raises(nsenv.UsageError, match="is scored"):
         gym.make("nsenv/Regression-v0", features="sold", **options)
+
+
+def test_a_stray_word_does_not_turn_numbers_into_categories():
+    table = pd.DataFrame({"sold": 1.0, "temp": ["about 9", *map(str, range(30))]})
+    with pytest.raises(nsenv.UsageError, match="'temp' holds numbers, but starts with 'about 9'"):
+        read_table(table, "sold", features="temp")
+    assert read_table(table, "sold", features="temp:31").features.shape == (31, 31)

@@ -210,8 +210,48 @@ def test_day_and_month_in_one_number_are_asked_for_where_they_matter():
 def test_falling_numbers_that_may_be_dates_are_asked_about(numbers):
     table = pd.DataFrame({"k": numbers, "sold": SOLD[:20]})
     assert read(table) == read(table[::-1], time="k", gaps="drop") == SOLD[:20].tolist()
-    with pytest.raises(UsageError, match="may be dates that run backwards"):
+    with pytest.raises(UsageError, match="may hold times that run backwards"):
         read(table[::-1])
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("k", [f"FY{year}" for year in range(2000, 2020)]),
+        ("k", [f"{year}/{year % 100 + 1:02}" for year in range(1970, 1990)]),
+        ("k", 2000 + np.arange(20) / 12),
+        ("k", pd.date_range("2023-11-06", periods=20, freq="7D").strftime("%G%V")),
+        ("k", pd.date_range("2023-11-06", periods=20, freq="25min").strftime("%H:%M")),
+        ("k", 45000 + np.arange(20) / 24),
+        ("created", 1_700_000_000 + np.cumsum(SOLD[:20]).astype(int)),
+        ("week", [f"Week {count}" for count in range(20)]),
+        ("step", np.arange(20)),
+    ],
+)
+def test_what_looks_like_time_running_backwards_is_asked_about(saved, name, cells):
+    table = pd.DataFrame({name: cells, "sold": SOLD[:20]})
+    assert read(table) == read(table[::-1], time=False)[::-1] == SOLD[:20].tolist()
+    for data in (table[::-1], saved(table[::-1])):
+        with pytest.raises(UsageError, match=f"'{name}'.* may hold times that run backwards"):
+            read(data)
+
+
+@pytest.mark.parametrize(
+    ("frequency", "parts"),
+    [
+        ("D", {"Year": "%Y", "Month": "%m", "Day": "%d"}),
+        ("h", {"yr": "%Y", "mo": "%m", "dy": "%d", "hr": "%H"}),
+        ("MS", {"Month": "%b", "Year": "%Y"}),
+        ("MS", {"year": "%Y", "month": "%m", "day": "%A"}),
+        ("W-MON", {"year": "%G", "week": "%V"}),
+        ("MS", {"month": "%Y.%m"}),
+    ],
+)
+def test_the_parts_of_a_date_are_found_by_their_names(saved, frequency, parts):
+    stamps = pd.date_range("2023-11-30", periods=50, freq=frequency)
+    table = pd.DataFrame({name: stamps.strftime(part) for name, part in parts.items()})
+    table = table.assign(sold=SOLD).drop(20).sample(frac=1, random_state=0)
+    assert read(saved(table), gaps="zero") == [*SOLD[:20], 0, *SOLD[21:]]
 
 
 @pytest.mark.parametrize("rows", [5, 30, 2000])
