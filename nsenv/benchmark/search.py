@@ -25,6 +25,7 @@ from nsenv.benchmark.tasks import Task
 from nsenv.benchmark.tuned import Options, Tuned, TunedPolicy
 from nsenv.envs.history import replayed_rows
 from nsenv.options import UsageError, build, parameters, whole
+from nsenv.problems.comparators.points import BestFixedPoint
 
 TUNING_SEEDS = 16
 Grid = Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]]
@@ -51,8 +52,7 @@ class Search:
         candidates = self._candidates(envs)
         agents = [self._build(options) for options in candidates]
         means = np.array([self._regrets(agents, copies, seeds) for copies in envs])
-        # The geometric mean gives each env the same weight, whatever its units.
-        scores = (np.maximum(means, 1e-300) ** (1 / len(envs))).prod(axis=0)
+        scores = self._scores(means, tasks)
         order = np.argsort(scores, kind="stable")
         if not math.isfinite(scores[order[0]]):
             raise UsageError(f"every candidate of {self.name} failed on one env or another")
@@ -61,6 +61,18 @@ class Search:
         kind = TunedPolicy if isinstance(best, Policy) else Tuned
         rows = [found for copies in envs if (found := replayed_rows(copies.first)) is not None]
         return kind(best, f"{self.name}, tuned", trials, rows)
+
+    def _scores(self, means: Any, tasks: Sequence[Task]) -> Any:
+        """The geometric mean over envs gives each the same weight, whatever its units."""
+        if len(tasks) == 1:
+            return means[0]
+        for task, own in zip(tasks, means, strict=True):
+            if isinstance(task.config.comparator, BestFixedPoint) and own.min() < 0:
+                raise UsageError(
+                    f"{self.name} has negative regret on {task.name}, so the envs have no "
+                    "geometric mean; tune on each alone, or with comparator='minimum'"
+                )
+        return (np.maximum(means, 1e-300) ** (1 / len(tasks))).prod(axis=0)
 
     def _regrets(self, agents: list[Any], envs: EnvCopies, seeds: list[int]) -> list[float]:
         if self.folder is None:

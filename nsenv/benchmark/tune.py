@@ -54,7 +54,9 @@ def tune(
         )
     if isinstance(env, Suite):
         env = env.envs
-    tasks = [] if env is None and suite is not None else as_tasks([] if env is None else env)
+    if env is None and suite is None:
+        raise UsageError("give at least one env, or a suite")
+    tasks = [] if env is None else as_tasks(env)
     if suite is not None:
         tasks += (suite if isinstance(suite, Suite) else load_suite(suite)).envs
     if budget is not None:

@@ -199,3 +199,16 @@ def test_a_suites_tuning_is_kept_but_never_stale(tmp_path, monkeypatch):
     monkeypatch.setattr(EnvCopies, "play", lambda *a: played.append(a[2]) or play_one(*a))
     search = Search("mine", Scaled, {"step": [0.001, 0.1, 10]}, seeds=1)
     assert [run("1"), run("1"), run("100")] == [(0.1, 3), (0.1, 1), (0.001, 4)]
+
+
+def test_negative_static_regret_is_tuned_as_it_is(tmp_path):
+    options = {"drift": {"kind": "walk", "step": 0.05}, "horizon": 300, "noise": 0.05}
+    dynamic = gym.make("nsenv/Quadratic-v0", **options)
+    static, grid = gym.make(dynamic.spec, comparator="fixed-point"), {"step": [0.03, 0.6, 0.1]}
+    tuned = nsenv.tune("ogd", static, grid, seeds=2)
+    assert tuned.options == nsenv.tune("ogd", dynamic, grid, seeds=2).options == {"step": 0.6}
+    assert tuned.trials[0][1] < tuned.trials[1][1] < 0
+    with pytest.raises(nsenv.UsageError, match="negative regret"):
+        nsenv.tune("ogd", [static, dynamic], grid, seeds=2)
+    page = nsenv.compare([tuned, "center"], static, 2).report(tmp_path)
+    assert "Regret here is static" in page.read_text(encoding="utf-8")

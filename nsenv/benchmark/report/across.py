@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import pandas as pd
 
@@ -13,6 +15,10 @@ from nsenv.benchmark.stats.overall import MIN_RATIO, REFERENCE, Overall
 def _reference(overall: Overall) -> str:
     names = set(overall.references.values())
     return names.pop() if len(names) == 1 else "the reference"
+
+
+def _with_ends(show: Callable[[float], str], value: float, low: float, high: float) -> str:
+    return show(value) + ("" if math.isnan(low) else f" ({show(low)}–{show(high)})")
 
 
 def overall_table(overall: Overall) -> Table:
@@ -46,6 +52,10 @@ def overall_table(overall: Overall) -> Table:
     ]
     if len(set(overall.references.values())) > 1:
         notes.append(f"The reference is {REFERENCE} where possible, else an env's worst agent.")
+    if overall.negative:
+        notes.append(
+            f"There are no ratios, since regret is negative on: {', '.join(overall.negative)}."
+        )
     if floored := [a for a in overall.agents if overall.ratios(a).min() <= MIN_RATIO]:
         notes.append(f"A ratio below {MIN_RATIO:g} counts as {MIN_RATIO:g}: {', '.join(floored)}.")
     if overall.agents and (flat := [env for env in overall.envs if env not in overall.references]):
@@ -68,8 +78,7 @@ def skill_table(skills: pd.DataFrame, agents: list[str]) -> Table:
 
 def improvement_table(improvement: pd.DataFrame, agents: list[str]) -> Table:
     cells = {
-        (row.agent, row.over): f"{row.probability:.2f}"
-        + ("" if math.isnan(row.low) else f" ({row.low:.2f}–{row.high:.2f})")
+        (row.agent, row.over): _with_ends("{:.2f}".format, row.probability, row.low, row.high)
         for row in improvement.itertuples()
     }
     columns = {f"over {b}": [cells.get((a, b), NOTHING) for a in agents] for b in agents}
@@ -87,8 +96,7 @@ def recovery_table(recovery: pd.DataFrame, agents: list[str]) -> Table:
     table = Table("Recovery after a jump", {"agent": agents}, notes)
     for env, rows in recovery.groupby("env", sort=False):
         cells = {
-            row.agent: number(row.rounds, 3)
-            + ("" if math.isnan(row.low) else f" ({number(row.low, 3)}–{number(row.high, 3)})")
+            row.agent: _with_ends(partial(number, digits=3), row.rounds, row.low, row.high)
             for row in rows.itertuples()
         }
         table.columns[f"on {env}"] = [cells.get(agent, NOTHING) for agent in agents]

@@ -109,12 +109,17 @@ def _env_notes(runs: Runs, env: str, lacks_blocks: bool) -> list[str]:
     about = runs.envs[env]
     count = len(about["seeds"])
     played = sorted({record.rounds for record in runs.played(env)})
-    rounds = " to ".join(f"{n:,}" for n in played[:1] + played[1:][-1:])
-    notes = [f"{count} seed{'s' * (count > 1)}{f' of {rounds} rounds' * bool(played)}."]
+    seeds_played = f"{count} seeds" if count > 1 else "1 seed"
+    if played:
+        rounds = f"{played[0]:,} to {played[-1]:,}" if len(played) > 1 else f"{played[0]:,}"
+        seeds_played += f" of {rounds} rounds"
+    notes = [f"{seeds_played}."]
     if about["replay"]:
         notes.append("Every seed replays the same rows, so intervals come from blocks of time.")
     elif count < _FEW_SEEDS:
         notes.append(f"Too few seeds for a reliable interval: use at least {_FEW_SEEDS}.")
+    if runs.is_static(env):
+        notes.append("Regret here is static: against the best single point, which play can beat.")
     if lacks_blocks:
         notes.append(
             f"There are fewer than {SLICES} rounds to cut into blocks, so no interval is given."

@@ -58,7 +58,14 @@ class Overall:
                 raise UsageError(f"{reference} cannot be the reference, since it has {lack}")
             elif max(means.values(), default=0) > 0:  # with no regret at all there is no scale
                 self.references[env] = max(means, key=means.__getitem__)
-        self.complete, self.agents = complete, complete if self.references else []
+        #: The envs where some agent beats the best single point. A ratio means nothing there.
+        self.negative = [
+            env
+            for env in filter(runs.is_static, envs)
+            if any(self.samples[env, agent].regrets.mean() < 0 for agent in complete)
+        ]
+        self.complete = complete
+        self.agents = complete if self.references and not self.negative else []
 
     def pairs(self, agent: str, other: str | None = None) -> Pairs:
         """Return on each env the samples of an agent and of another, by default the reference."""
@@ -108,7 +115,8 @@ class Overall:
     def ranked(self, rows: dict[str, tuple[Any, ...]], columns: list[str]) -> pd.DataFrame:
         """Sort rows that end in `why_no_interval` by ratio, and add the agents without one."""
         for agent in set(self.runs.contenders) - rows.keys():
-            why = "no agent has regret" if agent in self.complete else "missing runs"
+            why = "some regret is negative" if self.negative else "no agent has regret"
+            why = why if agent in self.complete else "missing runs"
             rows[agent] = (*[np.nan] * len(columns), why)
         listed = [(agent, *rows[agent]) for agent in self.runs.contenders]
         frame = pd.DataFrame(listed, columns=["agent", *columns, "why_no_interval"])

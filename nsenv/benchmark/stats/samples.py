@@ -35,12 +35,13 @@ class Sample:
     is_replay: bool = False
     slices: Array | None = None
     data: Array | None = None
+    may_be_negative: bool = False
 
     @classmethod
     def of(cls, runs: Runs, env: str, agent: str, seeds: list[int]) -> Sample:
         rows = [[records[seed] for seed in seeds] for records in runs.replicates(env, agent)]
         regrets = np.array([[record.regret for record in row] for row in rows])
-        sample = cls(regrets, agent, runs.envs[env]["replay"])
+        sample = cls(regrets, agent, runs.envs[env]["replay"], may_be_negative=runs.is_static(env))
         if sample.is_replay and all(record.rounds >= SLICES for row in rows for record in row):
             sample.slices = np.array([[sliced_regret(record) for record in row] for row in rows])
             minimizers = max((record.minimizers for record in runs.played(env)), key=len)
@@ -79,7 +80,7 @@ class Sample:
             over_time = np.sum([sign * one.over_time for sign, one in terms], axis=0)
             sources.append(WIDENING * block_means(over_time, count))
         estimate = combined(value, map(margins, sources))
-        if minus is None and estimate.low < 0 <= value:  # regret is never negative
+        if minus is None and estimate.low < 0 <= value and not self.may_be_negative:
             return estimate._replace(low=0.0)
         return estimate
 

@@ -221,3 +221,15 @@ def test_one_dependent_table_withholds_intervals_there_and_across_envs():
 def test_a_short_table_says_why_it_has_no_interval_and_how_many_rounds_were_played():
     text = str(replayed(np.random.default_rng(6).normal(size=(1, 30))))
     assert "1 seed of 30 rounds" in text and "fewer than 80 rounds" in text
+
+
+def test_regret_that_can_be_negative_is_neither_cut_at_zero_nor_made_a_ratio():
+    regrets = {"center": [[9, 10, 11]] * 2, "a": [[1, 2, 3], [-3, 1, 5]]}
+    results = results_of(regrets | {"b": [[1, 2, 3], [-8, -7, -6]]})
+    results.envs["e1"]["options"] = {"comparator": "fixed-point"}
+    row = results.summary().set_index(["env", "agent"]).loc["e1", "a"]
+    expected = stats.ttest_1samp([-3, 1, 5], 0).confidence_interval()
+    assert (row["rank"], row.low, row.high) == pytest.approx((2, *expected))
+    assert set(results.ranking().why_no_interval) == {"some regret is negative"}
+    assert results.ranking().ratio.isna().all() and "negative on: e1." in str(results)
+    assert results.ranking("t0").ratio.tolist() == pytest.approx([0.2, 0.2, 1])
