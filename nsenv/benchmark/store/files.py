@@ -15,7 +15,7 @@ import hashlib
 import json
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -77,12 +77,6 @@ def _column(cells: Sequence[Any]) -> Any:
         return pa.array([None if cell is None else str(cell) for cell in cells])
 
 
-def _parquet(columns: Mapping[str, Any]) -> bytes:
-    table, sink = pa.table(columns, metadata={"nsenv_format": str(FORMAT)}), pa.BufferOutputStream()
-    pq.write_table(table, sink, use_dictionary=False)
-    return bytes(sink.getvalue())
-
-
 def write_episodes(folder: Path, episodes: Any) -> None:
     """Write the DataFrame of a folder's episodes. Nothing reads it back."""
     loose = episodes.loc[:, episodes.dtypes == "object"]
@@ -100,7 +94,9 @@ def write_piece(folder: Path, env_key: str, rows: Sequence[tuple[Pairing, str, R
     columns = {name: _column([row.get(name) for row in plain]) for name in names}
     for name in CURVES:
         columns[name] = pa.array([getattr(row[2], name) for row in rows], pa.list_(pa.float64()))
-    content = _parquet(columns)
+    table, sink = pa.table(columns, metadata={"nsenv_format": str(FORMAT)}), pa.BufferOutputStream()
+    pq.write_table(table, sink, use_dictionary=False)
+    content = bytes(sink.getvalue())
     write_whole(folder / PIECES / f"{env_key}-{_checksum(content)}.parquet", content)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,7 @@ def load_results(folder: str | os.PathLike[str], superseded: bool = False) -> Re
     """
     runs = files.read_runs(Path(folder))
     for side in () if superseded else ("envs", "agents"):
-        shown, every = (_named(runs, side, everything) for everything in (False, True))
+        shown, every = _named(runs, side, False), _named(runs, side, True)
         if replaced := sorted({name for name, _ in every.keys() - shown.keys()}):
             logging.getLogger("nsenv").warning(
                 "later runs replaced episodes of %s; load_results(superseded=True) adds those",
@@ -56,7 +56,9 @@ def read_results(folder: Path, superseded: bool = False) -> Results:
     for run in runs:
         here = {e["name"]: envs[_id(e)]["name"] for e in run["envs"] if _id(e) in envs}
         who = {a["name"]: agents[_id(a)]["name"] for a in run["agents"] if _id(a) in agents}
-        faults |= {(env, agent): [] for env in here.values() for agent in who.values()}
+        for env, agent in product((e for e in run["envs"] if e["name"] in here), who.values()):
+            pair, tried_again = (here[env["name"]], agent), {None, *env["seeds"]}
+            faults[pair] = [one for one in faults.get(pair, ()) if one.seed not in tried_again]
         for env, agent, *rest in run["faults"]:
             if env in here and agent in who:
                 faults[here[env], who[agent]].append(Fault(here[env], who[agent], *rest))

@@ -13,30 +13,22 @@ import os
 import platform
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
-
-import gymnasium as gym
-import numpy as np
 
 from nsenv.benchmark.agent_specs import AgentSpec
-from nsenv.benchmark.make_env import make_env
 from nsenv.benchmark.records import Pairing, Record
 from nsenv.benchmark.results import Results
-from nsenv.benchmark.run.jobs import EnvCopies, Outcome
-from nsenv.benchmark.run.measures import record as summarized
-from nsenv.benchmark.run.snapshots import Snapshot
+from nsenv.benchmark.run.jobs import Outcome
 from nsenv.benchmark.store import files
+from nsenv.benchmark.store.checks import agree, is_same_elsewhere
 from nsenv.benchmark.store.descriptions import plain
 from nsenv.benchmark.store.folder import About, read_results
 from nsenv.benchmark.store.identity import (
     agent_identity,
     env_identity,
     fingerprint,
-    is_self_contained,
 )
 from nsenv.benchmark.task_wrappers import task_wrappers
 from nsenv.benchmark.tasks import Task
@@ -44,8 +36,6 @@ from nsenv.benchmark.tasks import Task
 Pieces = Mapping[str, Mapping[int, Record]]
 Play = Callable[[Mapping[Pairing, Sequence[int]]], Iterable[Outcome]]
 _PACKAGES = ("nsenv", "gymnasium", "numba", "numpy", "scikit-learn", "scipy")
-# A network's last digits, in float32, depend on the size of its batch.
-_AGENT_TOLERANCE, _POLICY_TOLERANCE = 1e-9, 1e-5
 _CHANGED = (
     "%s no longer plays on %s as it did when stored, so it plays all its episodes again. "
     "Something that it reads has changed, or it is random beyond its seed."
@@ -68,7 +58,9 @@ class Store:
         results: Results,
     ) -> None:
         self.folder, self.results = Path(out), results
-        self._runs, self._specs = files.read_runs(self.folder), {spec.name: spec for spec in specs}
+        runs, self._specs = files.read_runs(self.folder), {spec.name: spec for spec in specs}
+        self._earlier = [agent for run in runs for agent in run["agents"]]
+        self._earlier_envs = {env["key"]: env for run in runs[::-1] for env in run["envs"]}.values()
         results.versions = {name: version(name) for name in _PACKAGES}
         results.versions["python"] = platform.python_version()
         for task in tasks:
@@ -102,12 +94,12 @@ class Store:
             pairing
             for outcome in play(samples)
             for pairing, record in outcome.records
-            if self._agree(pairing.agent, stored[pairing][record.seed], record)
+            if agree(results.agents[pairing.agent], stored[pairing][record.seed], record)
         }
         for name, earlier in continued.items():
             about = results.agents[name]
             own = [pairing for pairing in samples if pairing.agent == name]
-            if earlier["name"] == name:
+            if earlier["name"] == name:  # it differs if that agent was kept apart
                 about["configuration"] = earlier["configuration"]
             if changed := [pairing.env for pairing in own if pairing not in confirmed]:
                 _log.warning(_CHANGED, name, changed[0])
@@ -117,10 +109,10 @@ class Store:
                     results.records[pairing] = self._usable(pairing, stored[pairing], measures)
             elif earlier["name"] != name:
                 about["keys"] = self._new_keys(about)
-            elif not self._is_same_elsewhere(name):
+            elif not is_same_elsewhere(self._specs[name], about, self.folder, self._earlier_envs):
                 _log.warning(_KEPT_APART, name)
                 about["keys"] = self._new_keys(about)
-                about["configuration"] = fingerprint(about["keys"])
+                about["configuration"] = fingerprint(about["keys"])  # so it replaces nothing
         self.describe_run()
 
     def _earlier_self(self, about: About, pieces: Iterable[Pieces]) -> About | None:
@@ -128,7 +120,7 @@ class Store:
 
         One of this name goes first, then one with episodes on this run's envs, then the latest.
         """
-        alike = [a for run in self._runs for a in run["agents"] if a.get("code") == about["code"]]
+        alike = [one for one in self._earlier if one.get("code") == about["code"]]
         current = {(one["name"], one["configuration"]): one for one in alike}
         here = {key for found in pieces for key in found}
         return max(
@@ -139,30 +131,9 @@ class Store:
 
     def _new_keys(self, about: About) -> list[str]:
         """Simultaneous runs of one agent agree on these, and so share their episodes."""
-        agents = (one for run in self._runs for one in run["agents"])
-        used = {one["keys"][0] for one in agents if one.get("code") == about["code"]}
+        used = {one["keys"][0] for one in self._earlier if one.get("code") == about["code"]}
         start = about["code"], about["name"], sorted(used)
         return [fingerprint((start, index)) for index in range(len(about["training_seeds"]))]
-
-    def _is_same_elsewhere(self, name: str) -> bool:
-        """Check an agent that has no episode on this run's envs, on the last env where it has."""
-        spec, keys = self._specs[name], self.results.agents[name]["keys"]
-        if all(map(is_self_contained, spec.members)):
-            return True
-        has_episodes = False
-        for env in {env["key"]: env for run in self._runs[::-1] for env in run["envs"]}.values():
-            found = files.read_pieces(self.folder, env["key"], set_aside=False)
-            if played := [(index, found[key]) for index, key in enumerate(keys) if found[key]]:
-                has_episodes = True
-                with suppress(Exception):  # the env cannot be built again, or the agent now fails
-                    task = _rebuilt(env)
-                    envs, members = EnvCopies(Snapshot(task.env, task.name)), spec.on(task)
-                    return all(self._repeats(name, envs, members[i], old) for i, old in played)
-        return not has_episodes
-
-    def _repeats(self, name: str, envs: EnvCopies, agent: Any, old: Mapping[int, Record]) -> bool:
-        (episode,) = envs.play(Snapshot(agent, name).restore(), [seed := min(old)])
-        return self._agree(name, old[seed], summarized(episode, seed, 0.0, False, {}))
 
     def _usable(
         self, pairing: Pairing, found: Mapping[int, Record], measures: Iterable[str]
@@ -178,14 +149,6 @@ class Store:
 
     def _sample_seed(self, pairing: Pairing, records: Mapping[int, Record]) -> int:
         return min(records.keys() & self.results.envs[pairing.env]["seeds"] or records)
-
-    def _agree(self, agent: str, old: Record, new: Record) -> bool:
-        is_policy = self.results.agents[agent]["is_policy"]
-        before, now = old.increments.cumsum(), new.increments.cumsum()
-        margin = np.abs(before).max() * (_POLICY_TOLERANCE if is_policy else _AGENT_TOLERANCE)
-        exact = ["informed", "rounds", *(n for n in new.measurements if n.startswith("tuned."))]
-        is_alike = all(str(old.row().get(name)) == str(new.row()[name]) for name in exact)
-        return is_alike and bool(np.abs(now - before).max() <= margin)
 
     def describe_run(self) -> None:
         results = self.results
@@ -210,11 +173,3 @@ class Store:
         while gathered != (present := files.visible(self.folder, "*/*")):  # another run added more
             gathered = present
             files.write_episodes(self.folder, read_results(self.folder).episodes)
-
-
-def _rebuilt(about: About) -> Task:
-    """Build a stored env from its description, which lacks tables in memory and wrappers' code."""
-    (budget,) = about["wrapper_options"] or [None]
-    budget = budget and {**budget, "p": float(about["p"]), "q": float(about["q"])}
-    env = make_env(gym.registry[about["id"]].id, {**about["options"], "budget": budget})
-    return Task(about["name"], env, tuple(about["tags"]))

@@ -352,3 +352,17 @@ def test_the_released_folder_opens_whole_and_can_be_added_to(tmp_path):
     after = nsenv.load_results(folder).episodes
     assert sorted(after.regret) == sorted([*(row[3] for row in expected), *added.regret])
     assert len(pd.read_parquet(folder / "episodes.parquet")) == len(after)
+
+
+class Fragile(Configured):
+    def reset(self, facts, seed):
+        if seed == 3:
+            raise ValueError("diverged")
+        super().reset(facts, seed)
+
+
+def test_a_run_on_other_seeds_does_not_erase_a_failure(tmp_path):
+    for seeds in ([1, 2, 3], [1, 2]):
+        nsenv.compare(Fragile(lambda: 0.1), short(), seeds, tmp_path)
+    loaded = nsenv.load_results(tmp_path)
+    assert loaded.failures.seed.tolist() == [3] and loaded.summary().status.tolist() == ["failed"]
