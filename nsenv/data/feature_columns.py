@@ -86,7 +86,8 @@ class FeatureColumns:
         self._time = tuple(self._sheet.names[position] for position in self._axis.columns)
         hours = Category(("calendar hour",), 24, tuple(map(str, range(24))))
         is_within_days = (np.diff(times.clock.astype("datetime64[D]")) == 0).any()
-        return [*[hours] * bool(is_within_days), Category(("calendar weekday",), 7, WEEKDAYS)]
+        weekdays = Category(("calendar weekday",), 7, WEEKDAYS)
+        return [hours, weekdays] if is_within_days else [weekdays]
 
     def encoder(self, start: int, stop: int, date_format: str | None) -> tuple[Features, list[str]]:
         """Return the encoder for these rows, and entries that give the same columns on others."""

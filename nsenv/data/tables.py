@@ -172,8 +172,17 @@ def read_table(
     after = slice(unscored + lead_in, None)
     replayed = Rows(labels[kept[after]], selected[after, scored], zlib.crc32(labels, checksum))
     return Selection(
-        *(selected[:, :width], chosen, kept, unscored, start, stop, replayed),
-        *(earlier, options if len(earlier) > 1 else None, context, encoder),
+        values=selected[:, :width],
+        chosen=chosen,
+        rows=kept,
+        unscored=unscored,
+        start=start,
+        stop=stop,
+        replayed=replayed,
+        earlier=earlier,
+        earlier_options=options if len(earlier) > 1 else None,
+        features=context,
+        encoder=encoder,
     )
 
 

@@ -70,8 +70,10 @@ def _holds_dates(column: pd.Series, date_format: str | None) -> bool:
     if re.fullmatch(_DATE_NAME, name):
         return True
     times = read_dates(head, date_format)[0]
-    like = r"\d[^\d:]+\d+$" if re.fullmatch(_PERIOD_NAME, name) else "$^"
-    is_dated = times.is_dated | [bool(re.search(f"{_LIKE_A_DATE}|{like}", c)) for c in cells]
+    like = _LIKE_A_DATE
+    if re.fullmatch(_PERIOD_NAME, name):  # under such a name, two numbers will do, as in 11/07
+        like += r"|\d[^\d:]+\d+$"
+    is_dated = times.is_dated | [bool(re.search(like, cell)) for cell in cells]
     return times.has_calendar and bool(is_dated.mean() >= 0.5 or is_dated[:3].sum() >= 2)
 
 
