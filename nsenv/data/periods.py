@@ -16,7 +16,7 @@ _JITTER = 0.15
 # Steps that differ by less, such as half months or closing times, leave no room for a period.
 _NO_ROOM = 1.75
 _MOST_PERIODS_PER_ROW = 1000
-_CHANCE = 1e-3
+_CHANCE, _EARLY_CHANCE = 1e-3, 1.5e-3
 _SETTLING_WEEKS = np.unique((2 * 1.25 ** np.arange(40)).astype(int))  # 2, 3, 4, 6, 7, 9, 11, 14, …
 
 
@@ -85,19 +85,20 @@ def _is_open(clock: Any, period: Any, has_row: Any) -> Any:
         phase = np.unique(phase, return_inverse=True)[1]
         is_waiting = pd.Series(has_row).groupby(phase).cumsum().to_numpy() == 0
         slots = np.array([phase, has_row, is_weekend & (cycle > _DAY)])
-        closed = _closed_phases(slots[:, is_open], one_group[is_open], caution=0)
+        closed = _closed_phases(slots[:, is_open], one_group[is_open], is_early=False)
         for end in ends[ends < clock[is_waiting].max(initial=clock[0])]:
             early = is_open & (clock < end)
-            closed |= _closed_phases(slots[:, early], time_of_day[early], caution=1)
+            closed |= _closed_phases(slots[:, early], time_of_day[early], is_early=True)
         is_open &= ~(is_waiting & np.isin(phase, list(closed)))
         time_of_day = phase
     return is_open
 
 
-def _closed_phases(slots: Any, group: Any, caution: int) -> set[int]:
+def _closed_phases(slots: Any, group: Any, is_early: bool) -> set[int]:
     """Return the phases that have no row, though others of their group seldom lack one.
 
-    `caution` adds so many missing and present rows to each group, as in Laplace's rule.
+    The first weeks are few and are judged many times. So there each group counts one more missing
+    and one more present row (Laplace's rule), and the limit on chance shrinks as the wait grows.
     """
 
     def total(by: Any, counted: Any) -> Any:
@@ -107,5 +108,6 @@ def _closed_phases(slots: Any, group: Any, caution: int) -> set[int]:
     is_seen, visits = total(phase, has_row) > 0, total(phase, None)
     if not has_row[is_weekend].any():  # weekends count as one habit
         visits = np.where(is_weekend, total(group, is_weekend), visits)
-    missing = (total(group, is_seen & ~has_row) + caution) / (total(group, is_seen) + 2 * caution)
-    return set(np.unique(phase[~is_seen & (visits > 1) & (missing**visits <= _CHANCE)]))
+    added, chance = (1, _EARLY_CHANCE / visits**2) if is_early else (0, _CHANCE)
+    missing = (total(group, is_seen & ~has_row) + added) / (total(group, is_seen) + 2 * added)
+    return set(np.unique(phase[~is_seen & (visits > 1) & (missing**visits <= chance)]))
