@@ -13,7 +13,6 @@ from nsenv.benchmark.stats.blocks import (
     WIDENING,
     block_means,
     independent_blocks,
-    slice_means,
     sliced_regret,
 )
 from nsenv.benchmark.stats.intervals import Estimate, combined, margins
@@ -28,7 +27,7 @@ class Sample:
     """`regrets` is [replicate, seed].
 
     On a replayed table of enough rounds, `slices` is [replicate, seed, slice of time], and `data`
-    has the slices of the table itself: of the first coordinate of each round's minimizer.
+    stands for the table itself: it is the first coordinate of each round's minimizer.
     """
 
     regrets: Array
@@ -36,16 +35,17 @@ class Sample:
     is_replay: bool = False
     slices: Array | None = None
     data: Array | None = None
+    may_be_negative: bool = False
 
     @classmethod
     def of(cls, runs: Runs, env: str, agent: str, seeds: list[int]) -> Sample:
         rows = [[records[seed] for seed in seeds] for records in runs.replicates(env, agent)]
         regrets = np.array([[record.regret for record in row] for row in rows])
-        sample = cls(regrets, agent, runs.envs[env]["replay"])
+        sample = cls(regrets, agent, runs.envs[env]["replay"], may_be_negative=runs.is_static(env))
         if sample.is_replay and all(record.rounds >= SLICES for row in rows for record in row):
             sample.slices = np.array([[sliced_regret(record) for record in row] for row in rows])
             minimizers = max((record.minimizers for record in runs.played(env)), key=len)
-            sample.data = slice_means(minimizers) if len(minimizers) >= SLICES else None
+            sample.data = minimizers if len(minimizers) >= SLICES else None
         return sample
 
     @property
@@ -80,7 +80,7 @@ class Sample:
             over_time = np.sum([sign * one.over_time for sign, one in terms], axis=0)
             sources.append(WIDENING * block_means(over_time, count))
         estimate = combined(value, map(margins, sources))
-        if minus is None and estimate.low < 0 <= value:  # regret is never negative
+        if minus is None and estimate.low < 0 <= value and not self.may_be_negative:
             return estimate._replace(low=0.0)
         return estimate
 

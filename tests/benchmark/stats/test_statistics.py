@@ -4,6 +4,7 @@ from scipy import signal, stats
 
 import nsenv
 from nsenv.benchmark.records import Pairing, Record
+from nsenv.benchmark.stats.blocks import independent_blocks
 from nsenv.benchmark.stats.overall import Overall, interquartile_mean
 from nsenv.benchmark.stats.samples import Sample
 
@@ -197,6 +198,14 @@ def test_intervals_shown_on_a_table_cover(rho, weekly, shown):
     assert hits.mean() >= 0.9 if shown else len(hits) <= 2
 
 
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("season", [1.5, 5])
+def test_a_season_does_not_hide_slow_swings(season, stride):
+    week = season * np.sin(2 * np.pi * np.arange(365) / 7)
+    demands = (ar1(np.random.default_rng(7), 0.97, (2000, 365)) + week)[:, ::stride]
+    assert sum(independent_blocks(demand, []) > 0 for demand in demands) <= 2
+
+
 def test_one_dependent_table_withholds_intervals_there_and_across_envs():
     demands = np.random.default_rng(5).normal(size=(2, 365))
     assert "too few" not in str(replayed(demands))
@@ -212,3 +221,15 @@ def test_one_dependent_table_withholds_intervals_there_and_across_envs():
 def test_a_short_table_says_why_it_has_no_interval_and_how_many_rounds_were_played():
     text = str(replayed(np.random.default_rng(6).normal(size=(1, 30))))
     assert "1 seed of 30 rounds" in text and "fewer than 80 rounds" in text
+
+
+def test_regret_that_can_be_negative_is_neither_cut_at_zero_nor_made_a_ratio():
+    regrets = {"center": [[9, 10, 11]] * 2, "a": [[1, 2, 3], [-3, 1, 5]]}
+    results = results_of(regrets | {"b": [[1, 2, 3], [-8, -7, -6]]})
+    results.envs["e1"]["options"] = {"comparator": "fixed-point"}
+    row = results.summary().set_index(["env", "agent"]).loc["e1", "a"]
+    expected = stats.ttest_1samp([-3, 1, 5], 0).confidence_interval()
+    assert (row["rank"], row.low, row.high) == pytest.approx((2, *expected))
+    assert set(results.ranking().why_no_interval) == {"some regret is negative"}
+    assert results.ranking().ratio.isna().all() and "negative on: e1." in str(results)
+    assert results.ranking("t0").ratio.tolist() == pytest.approx([0.2, 0.2, 1])
