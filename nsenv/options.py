@@ -113,5 +113,9 @@ def build(what: str, factory: Callable[..., Built], options: Mapping[str, Any]) 
 def build_kind(what: str, spec: Any, kinds: Mapping[str, Callable[..., Built]]) -> Built:
     """Build from a plain form: a kind's name, or a dict of "kind" and that kind's options."""
     options = dict(spec) if isinstance(spec, Mapping) else {"kind": spec}
-    kind = choice(f"{what} kind", options.pop("kind", None), kinds)
+    if "kind" not in options:
+        raise UsageError(
+            f"the {what} has options but no kind; give one too, from: {', '.join(kinds)}"
+        )
+    kind = choice(f"{what} kind", options.pop("kind"), kinds)
     return build(f"{what} {kind!r}", kinds[kind], options)

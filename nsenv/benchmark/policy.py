@@ -14,8 +14,8 @@ class Policy:
     Args:
         fn: gets one row for each episode, and returns one. `state` is None in the first round.
         wrappers: callables from a single env to a single env, innermost first. While scored they
-            get a reward of 0 and an empty info. If what they show or play depends on the reward,
-            the info or the ground truth, they get all of it, and the policy is marked informed.
+            get NaN for the reward and the info's numbers. If what they show or play depends on
+            those, or they read the ground truth, they get all of it, and are marked informed.
         training_steps, training_seed: shown in the results.
 
     >>> import nsenv
