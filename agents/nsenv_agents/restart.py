@@ -13,6 +13,7 @@ from nsenv.agent.implied import ImpliedState, as_understood
 from nsenv.agent.protocol import Agent, agent_seed, checked_feedback, usable_feedbacks
 from nsenv.agent.state import AgentState
 from nsenv.jit import Struct, Vector, inline, kernel
+from nsenv.jit.hints import expect_short_loops
 from nsenv.options import Array, UsageError, choice, exponent, optional_positive, whole
 from nsenv_agents.scales import RULES, VALUE_SHARE, periods, tamed
 
@@ -51,17 +52,22 @@ class Batches(Struct):
         return _end_step(self, feedback)
 
 
+@kernel
+def _lengthen(batches: Batches, feedback: Vector) -> None:
+    square = 0.0
+    for i in range(feedback.size):
+        square += tamed(feedback[i]) ** 2
+    if square > batches.longest_square:
+        rounds = min(batches.factor * square ** (batches.power / 2), _ENDLESS)
+        rounds = max(round(rounds), 1) + math.ceil(batches.delay / batches.queries)
+        batches.longest_square, batches.length = square, rounds * batches.queries
+
+
 @inline
 def _end_step(batches: Batches, feedback: Vector) -> bool:
     """Count a step, and say whether it was the last of its batch."""
     if batches.factor:
-        square = 0.0
-        for i in range(feedback.size):
-            square += tamed(feedback[i]) ** 2
-        if square > batches.longest_square:
-            rounds = min(batches.factor * square ** (batches.power / 2), _ENDLESS)
-            rounds = max(round(rounds), 1) - (-batches.delay // batches.queries)
-            batches.longest_square, batches.length = square, int(rounds) * batches.queries
+        _lengthen(batches, feedback)
     batches.step += 1
     if batches.step < batches.length + (batches.queries if batches.batch < batches.longer else 0):
         return False
@@ -81,6 +87,7 @@ class _State(AgentState):
 
     @kernel
     def update(self, feedback: Vector) -> None:
+        expect_short_loops()
         self.inner.update(self.zeros if self.batches.step < self.batches.delay else feedback)
         if _end_step(self.batches, feedback):
             if self.from_last_point:

@@ -59,7 +59,7 @@ def test_released_predictors_and_unused_agents_open():
     assert predictor.predict(np.zeros(3))[0].tolist() == [0, 0, 0]
     assert predictor.next_seed == 5
     old, state = nsenv.load_agent(own_agents.FOLDER / "predictor-and-state.pkl")
-    new = Predictor("ader", old.env)
+    new = Predictor(nsenv.make_agent("ader", rule="paper"), old.env)
     expected = new.predict(np.ones(2), new.predict(np.ones(2), new.predict(np.zeros(2))[1])[1])
     np.testing.assert_allclose(old.predict(np.ones(2), state)[0], expected[0])
 

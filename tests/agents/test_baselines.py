@@ -21,7 +21,10 @@ def gradient(t, x):
 
 
 def trajectory(agent, feedback=gradient, domain=BALL, gradient_bound=G, **known):
+    """Return the points of the agent's own rule, with any shrinkage taken off."""
     agent.reset(nsenv.Facts(domain, "gradient", T, gradient_bound=gradient_bound, **known))
+    holder = getattr(agent, "agent", agent)
+    holder.state = getattr(holder.state, "inner", holder.state)
     played = []
     for t in range(T):
         played.append(agent.act())
@@ -159,6 +162,11 @@ def literal_flh(sigma, L):
 def test_flh(sigma, L):
     played = trajectory(FollowLeadingHistory(), strong_convexity=sigma, smoothness=L)
     assert_same(played, literal_flh(sigma, L))
+
+
+def test_flh_as_in_its_paper_ignores_the_smoothness():
+    agent = FollowLeadingHistory(rule="paper")
+    assert_same(trajectory(agent, strong_convexity=0.7, smoothness=4.0), literal_flh(0.7, 0.7))
 
 
 def literal_ons(domain, gamma, feedback, reach=never_shorten):

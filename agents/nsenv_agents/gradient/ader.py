@@ -6,11 +6,12 @@ import math
 
 from nsenv.agent.compiled import CompiledAgent
 from nsenv.agent.facts import Facts
+from nsenv.agent.state import AgentState
 from nsenv.jit import Vector, copy, kernel
 from nsenv.options import choice, optional_positive, positive
-from nsenv.problems.domains.geometry import descend
-from nsenv_agents.gradient.hedge import Ensemble, mix, step_pool
-from nsenv_agents.gradient.scaled import gradient_size, linear_loss, measure
+from nsenv_agents.gradient.hedge import Ensemble, mix, score_and_descend, step_pool
+from nsenv_agents.gradient.scaled import gradient_size, measure
+from nsenv_agents.gradient.shrinkage import shrunk
 from nsenv_agents.scales import RULES, doublings, planned_horizon
 
 
@@ -29,13 +30,12 @@ class AderState(Ensemble):
     def update(self, gradient: Vector) -> None:
         if not measure(self, gradient):
             return
-        diameter, experts = self.domain.diameter, self.experts
+        diameter, count = self.domain.diameter, len(self.experts)
         rate = self.rate / (self.size * diameter * math.sqrt(self.round))
         unit = diameter / self.size
-        for k in range(len(experts)):
-            self.log_weights[k] -= rate * linear_loss(gradient, experts[k], self.x)
-            descend(experts[k], gradient, unit * self.steps[k], self.domain)
-        mix(self, len(experts))
+        for k in range(count):
+            self.log_weights[k] -= rate * score_and_descend(self, k, gradient, unit * self.steps[k])
+        mix(self, count)
 
 
 class Ader(CompiledAgent):
@@ -54,8 +54,8 @@ class Ader(CompiledAgent):
             With no H it is learned, as in `OGD`.
         rate: multiplies α. `tune` searches it.
         rule: by default G is multiplied by D/R, for a reach R that starts at D and shrinks when
-            moves overshoot, as in `OGD`. Without that, as under "paper", even the smallest step
-            can be worse than standing still where little drifts.
+            moves overshoot, as in `OGD`, and play is shrunk towards the center where that pays.
+            Under "paper", even the smallest step can be worse than standing still.
 
     >>> import nsenv
     >>> agent = Ader()
@@ -76,9 +76,9 @@ class Ader(CompiledAgent):
     def tuning_grid(self, facts: Facts) -> dict[str, list[float]]:
         return {"rate": doublings(1.0, 3, 8)}
 
-    def build(self, facts: Facts) -> AderState:
+    def build(self, facts: Facts) -> AgentState:
         still, lag = 7 / (2 * planned_horizon(facts)), facts.delay + 1
         steps = step_pool(math.sqrt(still / lag), math.sqrt(still + 2) / lag)
         size, rate = gradient_size(self.gradient_bound, facts), self.rate / math.sqrt(lag)
-        scales = {"stated_size": size, "shortens": self.rule != "paper"}
-        return AderState(facts, len(steps), steps=steps, rate=rate, **scales)
+        state = AderState(facts, len(steps), steps=steps, rate=rate, stated_size=size)
+        return state if self.rule == "paper" else shrunk(state.shortening(), facts)

@@ -8,11 +8,15 @@ import numpy as np
 
 from nsenv.agent.compiled import CompiledAgent
 from nsenv.agent.facts import Facts
+from nsenv.agent.state import AgentState
 from nsenv.jit import OutVector, Vector, fill, kernel
-from nsenv.options import positive
+from nsenv.options import optional_positive, positive
 from nsenv.problems.domains.geometry import project
 from nsenv_agents.gradient.scaled import ScaledState, measure, stated_smoothness
+from nsenv_agents.gradient.shrinkage import shrunk
 from nsenv_agents.scales import doublings, tamed
+
+_FIRST_STEP = 0.03
 
 
 class AutostepState(ScaledState):
@@ -61,7 +65,8 @@ class Autostep(CompiledAgent):
     gradient bound either, is learned as in `OGD`. A delay divides the limit on α by 1 + the delay.
 
     Args:
-        first_step: the first αL. Under heavy noise the paper's 0.1 takes too long to fall.
+        first_step: the first αL. By default it is 0.03, since under heavy noise the paper's 0.1
+            takes too long to fall, and play is shrunk towards the center where that pays.
         rate: μ. `tune` searches it with `first_step`.
         memory: τ.
 
@@ -76,17 +81,17 @@ class Autostep(CompiledAgent):
     feedbacks = ("gradient",)
 
     def __init__(
-        self, first_step: float = 0.03, rate: float = 0.01, memory: float = 10_000.0
+        self, first_step: float | None = None, rate: float = 0.01, memory: float = 10_000.0
     ) -> None:
-        self.first_step = positive("first_step", first_step)
+        self.first_step = optional_positive("first_step", first_step)
         self.rate, self.memory = positive("rate", rate, 100), positive("memory", memory)
 
     def tuning_grid(self, facts: Facts) -> dict[str, list[float]]:
         return {"first_step": doublings(1.0, 10, 0), "rate": [0.003, 0.01, 0.03, 0.1, 0.3]}
 
-    def build(self, facts: Facts) -> AutostepState:
+    def build(self, facts: Facts) -> AgentState:
         smoothness = stated_smoothness(None, facts)
         state = AutostepState(facts, smoothness=smoothness, rate=self.rate, memory=self.memory)
-        state.first_step = self.first_step
+        state.first_step = self.first_step or _FIRST_STEP
         state.steps, state.traces, state.normalizers = np.zeros((3, facts.dim))
-        return state
+        return state if self.first_step else shrunk(state, facts)

@@ -8,11 +8,13 @@ import numpy as np
 
 from nsenv.agent.compiled import CompiledAgent
 from nsenv.agent.facts import Facts
+from nsenv.agent.state import AgentState
 from nsenv.jit import OutVector, Vector, kernel
 from nsenv.options import UsageError, optional_positive, positive
 from nsenv.problems.domains import Simplex
 from nsenv_agents.gradient.hedge import exponentiate
 from nsenv_agents.gradient.scaled import ScaledState, gradient_size, measure
+from nsenv_agents.gradient.shrinkage import shrunk
 from nsenv_agents.scales import doublings, planned_horizon, tamed
 
 _LEAST_SHARE = 1e-12  # a restart must leave every share able to grow
@@ -61,6 +63,7 @@ class EG(CompiledAgent):
     Args:
         step: η. By default it is `rate` · √(2 ln N/T)/G, divided by √(1 + τ) under a delay τ.
             G is as in `Ader`, or with no gradient bound, the gradients' root mean square so far.
+            Play is then shrunk towards the center where that pays.
         rate: multiplies the default η. `tune` searches it.
 
     >>> import nsenv
@@ -79,12 +82,12 @@ class EG(CompiledAgent):
     def tuning_grid(self, facts: Facts) -> dict[str, list[float]]:
         return {"rate": doublings(1.0, 6, 10)}
 
-    def build(self, facts: Facts) -> SharesState:
+    def build(self, facts: Facts) -> AgentState:
         if not isinstance(facts.domain, Simplex):
             kind = type(facts.domain).__name__
             raise UsageError(f"eg needs a Simplex, as on Portfolio, not a {kind}; choose ons")
         rounds = planned_horizon(facts) * (facts.delay + 1)
-        return SharesState(
+        state = SharesState(
             facts,
             step=self.step or 0.0,
             relative_step=self.rate * math.sqrt(2 * math.log(facts.dim + 1) / rounds),
@@ -92,3 +95,4 @@ class EG(CompiledAgent):
             learns_reach=False,
             log_shares=np.zeros(facts.dim + 1),
         )
+        return state if self.step else shrunk(state, facts)

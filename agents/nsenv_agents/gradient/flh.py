@@ -8,12 +8,14 @@ import numpy as np
 
 from nsenv.agent.compiled import CompiledAgent
 from nsenv.agent.facts import Facts
-from nsenv.jit import OutInts, Vector, copy, inline, kernel, squared_distance
-from nsenv.options import optional_positive, positive
+from nsenv.agent.state import AgentState
+from nsenv.jit import OutInts, Vector, copy, inline, kernel
+from nsenv.options import choice, optional_positive, positive
 from nsenv.problems.domains.geometry import project
 from nsenv_agents.gradient.hedge import Ensemble, mix
-from nsenv_agents.gradient.scaled import descent_step, linear_loss, measure, stated_smoothness
-from nsenv_agents.scales import doublings
+from nsenv_agents.gradient.scaled import descent_step, measure, stated_smoothness
+from nsenv_agents.gradient.shrinkage import shrunk
+from nsenv_agents.scales import RULES, doublings, tamed
 
 _PLACES = 108  # two experts for each power of two, which lasts for 2^53 rounds
 
@@ -59,12 +61,13 @@ def _learn(state: HistoryState, gradient: Vector) -> None:
         rate = max(rate, state.rate / span)
     longest_step = 1 / (state.smoothness * (state.delay + 1)) if not sigma else math.inf
     for k in range(state.alive):
-        expert = state.experts[k]
-        loss = linear_loss(gradient, expert, x) + sigma / 2 * squared_distance(expert, x)
-        state.log_weights[k] -= rate * loss
+        expert, loss = state.experts[k], 0.0
         step = descent_step(state, now - state.births[k] + 1, sigma, state.smoothness)
         for i in range(x.size):
-            expert[i] -= min(step, longest_step) * (gradient[i] + sigma * (expert[i] - x[i]))
+            gap = expert[i] - x[i]
+            loss += (tamed(gradient[i]) + sigma / 2 * gap) * gap
+            expert[i] -= min(step, longest_step) * (gradient[i] + sigma * gap)
+        state.log_weights[k] -= rate * loss
         project(expert, state.domain)
 
 
@@ -87,6 +90,8 @@ class FollowLeadingHistory(CompiledAgent):
             the problem's worst case makes α far too small.
         sigma: replaces the problem's σ, and its L if that is unknown.
         rate: multiplies α. `tune` searches it.
+        rule: by default play is shrunk towards the center where that pays. Under "paper" it is
+            not, and the steps make no allowance for L.
 
     >>> import nsenv
     >>> agent = FollowLeadingHistory()
@@ -99,17 +104,25 @@ class FollowLeadingHistory(CompiledAgent):
     feedbacks = ("gradient",)
 
     def __init__(
-        self, gradient_bound: float | None = None, sigma: float | None = None, rate: float = 1.0
+        self,
+        gradient_bound: float | None = None,
+        sigma: float | None = None,
+        rate: float = 1.0,
+        rule: str = "unit-free",
     ) -> None:
         self.gradient_bound = optional_positive("gradient_bound", gradient_bound)
         self.sigma, self.rate = optional_positive("sigma", sigma), positive("rate", rate)
+        self.rule = choice("rule", rule, RULES)
 
     def tuning_grid(self, facts: Facts) -> dict[str, list[float]]:
         return {"rate": doublings(1.0, 4, 8)}
 
-    def build(self, facts: Facts) -> HistoryState:
+    def build(self, facts: Facts) -> AgentState:
         state = HistoryState(facts, _PLACES, stated_size=self.gradient_bound or 0.0)
         state.rate, state.births = self.rate, np.zeros(_PLACES, np.int64)
         state.sigma = self.sigma or facts.strong_convexity or 0.0
+        if self.rule == "paper":
+            state.smoothness = state.sigma
+            return state
         state.smoothness = stated_smoothness(None, facts) or self.sigma or 0.0
-        return state
+        return shrunk(state, facts)

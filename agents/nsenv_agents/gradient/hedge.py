@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from nsenv.agent.facts import Facts
-from nsenv.jit import OutMatrix, OutVector, fill, inline
+from nsenv.jit import OutMatrix, OutVector, Vector, fill, inline
 from nsenv.options import Array
+from nsenv.problems.domains.geometry import project
 from nsenv_agents.gradient.scaled import ScaledState
+from nsenv_agents.scales import tamed
 
 _LEAST_LOG_WEIGHT = -600.0  # keeps weights clear of subnormal numbers, which are slow
 
@@ -33,6 +35,17 @@ def step_pool(smallest: float, largest: float) -> Array:
 
 
 @inline
+def score_and_descend(state: Ensemble, k: int, gradient: Vector, step: float) -> float:
+    """Return expert k's linear loss over the point played, and take its step in the same pass."""
+    expert, x, loss = state.experts[k], state.x, 0.0
+    for i in range(x.size):
+        loss += tamed(gradient[i]) * (expert[i] - x[i])
+        expert[i] -= step * gradient[i]
+    project(expert, state.domain)
+    return loss
+
+
+@inline
 def exponentiate(log_weights: OutVector, k: int, largest: float) -> float:
     """Shift a log weight by the largest one, and return the weight."""
     log_weights[k] = max(log_weights[k] - largest, _LEAST_LOG_WEIGHT)
@@ -42,12 +55,13 @@ def exponentiate(log_weights: OutVector, k: int, largest: float) -> float:
 @inline
 def mix(state: Ensemble, count: int) -> float:
     """Play the weighted mean of the first `count` experts. Return the sum of their weights."""
-    x, experts, largest, total = state.x, state.experts, -math.inf, 0.0
+    x, experts, log_weights = state.x, state.experts, state.log_weights
+    largest, total = -math.inf, 0.0
     for k in range(count):
-        largest = max(largest, state.log_weights[k])
+        largest = max(largest, log_weights[k])
     fill(x, 0.0)
     for k in range(count):
-        weight = exponentiate(state.log_weights, k, largest)
+        weight = exponentiate(log_weights, k, largest)
         total += weight
         for i in range(x.size):
             x[i] += weight * experts[k, i]

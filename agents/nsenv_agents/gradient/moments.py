@@ -9,10 +9,12 @@ import numpy as np
 
 from nsenv.agent.compiled import CompiledAgent
 from nsenv.agent.facts import Facts
+from nsenv.agent.state import AgentState
 from nsenv.jit import OutVector, Vector, fill, kernel
-from nsenv.options import UsageError, optional_positive, real
+from nsenv.options import Array, UsageError, optional_positive, real
 from nsenv.problems.domains.geometry import project
 from nsenv_agents.gradient.scaled import ScaledState, measure
+from nsenv_agents.gradient.shrinkage import shrunk
 from nsenv_agents.scales import doublings, tamed
 
 _LR_SHARE = 0.01  # of each coordinate's half width
@@ -60,7 +62,7 @@ def decay(name: str, value: float) -> float:
     return float(value)
 
 
-def default_lr(facts: Facts) -> Any:
+def default_lr(facts: Facts) -> Array:
     return _LR_SHARE * (facts.domain.high - facts.domain.low) / 2 / math.sqrt(facts.delay + 1)
 
 
@@ -73,10 +75,11 @@ def lr_grid(facts: Facts) -> list[float]:
     return doublings(float(default_lr(facts).mean()), 8, 6)
 
 
-def _state(agent: RMSprop | Adam, facts: Facts, **fields: Any) -> MomentState:
+def _state(agent: RMSprop | Adam, facts: Facts, **fields: Any) -> AgentState:
     lr = np.full(facts.dim, agent.lr or default_lr(facts))
     fields |= {"learns_reach": not agent.lr, "first_reach": first_share(facts)}
-    return MomentState(facts, lr=lr, eps=agent.eps, means=0 * lr, mean_squares=0 * lr, **fields)
+    state = MomentState(facts, lr=lr, eps=agent.eps, means=0 * lr, mean_squares=0 * lr, **fields)
+    return state if agent.lr else shrunk(state, facts)
 
 
 class RMSprop(CompiledAgent):
@@ -88,6 +91,7 @@ class RMSprop(CompiledAgent):
         lr: a constant, as in torch. By default it is at most 0.01 of each coordinate's half width,
             which on [−1, 1] is torch's default, over √(1 + the delay). It shrinks when moves
             overshoot, as `Ader`'s steps do, and with no gradient bound it starts at a twentieth.
+            Play is then shrunk towards the center where that pays.
         alpha: α. `tune` searches it with `lr`.
         eps: torch's is 1e-8. At 0, the loss's units do not matter.
 
@@ -108,7 +112,7 @@ class RMSprop(CompiledAgent):
     def tuning_grid(self, facts: Facts) -> dict[str, list[float]]:
         return {"lr": lr_grid(facts), "alpha": [0.9, 0.99, 0.999]}
 
-    def build(self, facts: Facts) -> MomentState:
+    def build(self, facts: Facts) -> AgentState:
         return _state(self, facts, square_decay=self.alpha)
 
 
@@ -143,5 +147,5 @@ class Adam(CompiledAgent):
     def tuning_grid(self, facts: Facts) -> dict[str, list[float]]:
         return {"lr": lr_grid(facts), "beta1": [0.0, 0.5, 0.9]}
 
-    def build(self, facts: Facts) -> MomentState:
+    def build(self, facts: Facts) -> AgentState:
         return _state(self, facts, mean_decay=self.beta1, square_decay=self.beta2, unbiased=True)

@@ -8,9 +8,11 @@ import numpy as np
 
 from nsenv.agent.compiled import CompiledAgent
 from nsenv.agent.facts import Facts
+from nsenv.agent.state import AgentState
 from nsenv.jit import OutMatrix, OutVector, Vector, dot, fill, kernel, long_dot
 from nsenv.options import optional_positive, positive
 from nsenv_agents.gradient.scaled import ScaledState, gradient_size, measure
+from nsenv_agents.gradient.shrinkage import shrunk
 from nsenv_agents.metric import WORK_ROWS, project_in_metric
 from nsenv_agents.scales import doublings, tamed
 
@@ -68,8 +70,8 @@ class ONS(CompiledAgent):
 
     Args:
         gamma: γ. For an α-exp-concave loss the paper's is ½ min(1/(4GD), α), and a portfolio has
-            α = 1. By default γ = `rate`/(8GD), divided by √(1 + τ) under a delay τ. G is as in
-            `Ader` by default, and each gradient enters A with the γ of its round.
+            α = 1. By default γ = `rate`/(8GD), divided by √(1 + τ) under a delay τ. Each gradient
+            enters A with the γ of its round. G and the shrinking of play are `Ader`'s defaults.
         rate: multiplies the default γ. `tune` searches it.
 
     >>> import nsenv
@@ -88,14 +90,10 @@ class ONS(CompiledAgent):
     def tuning_grid(self, facts: Facts) -> dict[str, list[float]]:
         return {"rate": doublings(1.0, 8, 5)}
 
-    def build(self, facts: Facts) -> NewtonState:
-        state = NewtonState(
-            facts, gradient_size(None, facts), shortens=True, gamma=self.gamma or 0.0
-        )
-        state.rate, state.work = (
-            self.rate / math.sqrt(facts.delay + 1),
-            np.zeros((WORK_ROWS, facts.dim)),
-        )
+    def build(self, facts: Facts) -> AgentState:
+        state = NewtonState(facts, gradient_size(None, facts), gamma=self.gamma or 0.0)
+        state.rate = self.rate / math.sqrt(facts.delay + 1)
+        state.work = np.zeros((WORK_ROWS, facts.dim))
         state.metric, state.inverse = np.zeros((2, facts.dim, facts.dim))
         state.scaled, state.direction = np.zeros((2, facts.dim))
-        return state
+        return state if self.gamma else shrunk(state.shortening(), facts)

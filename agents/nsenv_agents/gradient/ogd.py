@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from nsenv.agent.compiled import CompiledAgent
 from nsenv.agent.facts import Facts
+from nsenv.agent.state import AgentState
 from nsenv.jit import Vector, kernel
 from nsenv.options import UsageError, choice, optional_positive
 from nsenv.problems.domains.geometry import descend
@@ -14,6 +15,7 @@ from nsenv_agents.gradient.scaled import (
     stated_bound,
     stated_smoothness,
 )
+from nsenv_agents.gradient.shrinkage import shrunk
 from nsenv_agents.restart import Restart
 from nsenv_agents.scales import RULES, doublings
 
@@ -27,13 +29,14 @@ class DescentState(ScaledState):
     @kernel
     def update(self, gradient: Vector) -> None:
         if self.step:
-            descend(self.x, gradient, self.step, self.domain)
-        elif measure(self, gradient):
-            if self.relative_step:
-                step = self.relative_step * self.domain.diameter / self.typical_size
-            else:
-                step = descent_step(self, self.round, self.sigma, self.smoothness)
-            descend(self.x, gradient, step, self.domain)
+            step = self.step
+        elif not measure(self, gradient):
+            return
+        elif self.relative_step:
+            step = self.relative_step * self.domain.diameter / self.typical_size
+        else:
+            step = descent_step(self, self.round, self.sigma, self.smoothness)
+        descend(self.x, gradient, step, self.domain)
 
 
 class OGD(CompiledAgent):
@@ -81,7 +84,7 @@ class OGD(CompiledAgent):
             return {"step": doublings(facts.domain.diameter / facts.gradient_bound, 12, 2)}
         return {"relative_step": doublings(1.0, 16, 0)}
 
-    def build(self, facts: Facts) -> DescentState:
+    def build(self, facts: Facts) -> AgentState:
         sigma, literal = self.sigma or facts.strong_convexity or 0.0, self.rule == "paper"
         return DescentState(
             facts.amended(delay=0) if literal else facts,
@@ -93,10 +96,16 @@ class OGD(CompiledAgent):
         )
 
 
+class _ShrunkOGD(OGD):
+    def build(self, facts: Facts) -> AgentState:
+        return shrunk(super().build(facts), facts)
+
+
 class RestartedOGD(Restart):
     """`OGD` under `Restart`: the policy of Chen, Wang and Wang (2019) for gradient feedback.
 
     `step` and `sigma` are `OGD`'s, `rule` goes to both, and the other options are `Restart`'s.
+    With no `step`, the default rule also shrinks its play towards the center where that pays.
 
     >>> import nsenv
     >>> agent = RestartedOGD(rule="paper")
@@ -114,4 +123,5 @@ class RestartedOGD(Restart):
         step: float | None = None,
         sigma: float | None = None,
     ) -> None:
-        super().__init__(OGD(step, sigma, rule=rule), period, p, scale, rule)
+        inner = OGD if step or rule == "paper" else _ShrunkOGD
+        super().__init__(inner(step, sigma, rule=rule), period, p, scale, rule)

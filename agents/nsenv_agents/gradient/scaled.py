@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class ScaledState(AgentState):
     and shrinks when they overshoot. G alone would not do: in a wide domain the gradients near the
     minimizer are far below the bound, and steps of D/G diverge.
 
-    An agent that `shortens` its steps learns R where a bound is stated too. R then starts at D and
+    After `shortening()`, an agent learns R where a bound is stated too. R then starts at D and
     stays above D/16, and H is the stated bound times D/R. Steps that do not decay need this where
     little drifts.
 
@@ -53,14 +53,16 @@ class ScaledState(AgentState):
     points: OutMatrix  # a ring of the last delay + 2 that were played
     newest: int
 
-    def __init__(
-        self, facts: Facts, stated_size: float = 0.0, shortens: bool = False, **fields: Any
-    ) -> None:
+    def __init__(self, facts: Facts, stated_size: float = 0.0, **fields: Any) -> None:
         self.stated_size, self.delay = stated_size, facts.delay
         is_bounded = bool(stated_size or facts.gradient_bound)
-        self.learns_reach = shortens or not is_bounded
+        self.learns_reach = not is_bounded
         self.first_reach, self.least_reach, self.warm_up = _BOUNDED if is_bounded else _UNBOUNDED
         super().__init__(points=np.zeros((facts.delay + 2, facts.dim)), **fields)
+
+    def shortening(self) -> Self:
+        self.learns_reach = True
+        return self
 
     @kernel
     def start(self) -> None:
@@ -81,16 +83,17 @@ class ScaledState(AgentState):
 def measure(state: ScaledState, gradient: Vector) -> bool:
     """Count the round and update the sizes. Say whether there are any yet to step by."""
     state.round += 1
-    if state.stated_size and not state.learns_reach:
-        if state.delay:
-            _remember_point(state)
+    if state.stated_size and not (state.learns_reach or state.delay):
         return True
     return _learn_sizes(state, gradient)
 
 
 @kernel
 def _learn_sizes(state: ScaledState, gradient: Vector) -> bool:
-    _remember_point(state)
+    state.newest = state.newest + 1 if state.newest + 1 < len(state.points) else 0
+    copy(state.x, state.points[state.newest])
+    if state.stated_size and not state.learns_reach:
+        return True
     answered = state.newest - state.delay
     before, after = state.points[answered - 1], state.points[answered]
     square = move_square = rise = 0.0
@@ -109,21 +112,6 @@ def _learn_sizes(state: ScaledState, gradient: Vector) -> bool:
         reach = state.reach * math.exp(-uphill / math.sqrt(rounds))
         state.reach = min(max(reach, state.least_reach * diameter), diameter)
     return True
-
-
-@inline
-def _remember_point(state: ScaledState) -> None:
-    state.newest = state.newest + 1 if state.newest + 1 < len(state.points) else 0
-    copy(state.x, state.points[state.newest])
-
-
-@inline
-def linear_loss(gradient: Vector, point: Vector, origin: Vector) -> float:
-    """Return gᵀ(point − origin), which scores any point from the one gradient seen."""
-    total = 0.0
-    for i in range(origin.size):
-        total += tamed(gradient[i]) * (point[i] - origin[i])
-    return total
 
 
 def stated_bound(own: float | None, facts: Facts) -> float:

@@ -9,11 +9,13 @@ import numpy as np
 
 from nsenv.agent.compiled import CompiledAgent
 from nsenv.agent.facts import Facts
+from nsenv.agent.state import AgentState
 from nsenv.jit import OutVector, Vector, copy, kernel
 from nsenv.options import optional_positive, positive
 from nsenv.problems.domains.geometry import project
 from nsenv_agents.gradient.moments import decay, first_share
 from nsenv_agents.gradient.scaled import ScaledState, measure, stated_smoothness
+from nsenv_agents.gradient.shrinkage import shrunk
 from nsenv_agents.scales import doublings, tamed
 
 
@@ -59,7 +61,7 @@ class ScheduleFree(CompiledAgent):
         relative_lr: with no `lr`, the step in units of D/G, where G is the root mean square of
             the gradients so far. `tune` searches it where no gradient bound is known. That step
             is divided by √(1 + τ) under a delay τ, is kept below 1/((1 − β)(1 + τ)L), and
-            shrinks as `RMSprop`'s default does.
+            shrinks as `RMSprop`'s default does. So does play, towards the center.
 
     >>> import nsenv
     >>> agent = ScheduleFree(lr=1)
@@ -88,7 +90,7 @@ class ScheduleFree(CompiledAgent):
             for step in doublings(unit, 12, 1)
         ]
 
-    def build(self, facts: Facts) -> ScheduleFreeState:
+    def build(self, facts: Facts) -> AgentState:
         state = ScheduleFreeState(
             facts, lr=self.lr or 0.0, relative_lr=self.relative_lr / math.sqrt(facts.delay + 1)
         )
@@ -98,4 +100,4 @@ class ScheduleFree(CompiledAgent):
         steepest = stated_smoothness(None, facts) * (facts.delay + 1) * (1 - self.momentum)
         state.largest_lr = 1 / steepest if steepest else math.inf
         state.momentum, state.mean = self.momentum, np.zeros(facts.dim)
-        return state
+        return state if self.lr else shrunk(state, facts)

@@ -8,13 +8,14 @@ import numpy as np
 
 from nsenv.agent.compiled import CompiledAgent
 from nsenv.agent.facts import Facts
+from nsenv.agent.state import AgentState
 from nsenv.jit import OutVector, Vector, copy, kernel, squared_distance
 from nsenv.options import optional_positive, positive, real
-from nsenv.problems.domains.geometry import descend
 from nsenv.problems.movement import Movement, movement_cost
 from nsenv_agents.gradient.ader import AderState
-from nsenv_agents.gradient.hedge import mix, step_pool
-from nsenv_agents.gradient.scaled import gradient_size, linear_loss, measure
+from nsenv_agents.gradient.hedge import mix, score_and_descend, step_pool
+from nsenv_agents.gradient.scaled import gradient_size, measure
+from nsenv_agents.gradient.shrinkage import shrunk
 from nsenv_agents.scales import doublings, planned_horizon
 
 
@@ -28,20 +29,16 @@ class ScreamState(AderState):
     def update(self, gradient: Vector) -> None:
         if not measure(self, gradient):
             return
-        size, diameter, experts, penalty = (
-            self.size,
-            self.domain.diameter,
-            self.experts,
-            self.penalty,
-        )
+        size, penalty = self.size, self.penalty
+        diameter, experts = self.domain.diameter, self.experts
         spread = (2 * penalty + size) * (penalty + size) * self.round
         rate = self.rate * math.sqrt(2 / spread) / diameter
         unit = diameter / math.sqrt(size * (penalty + size))
         for k in range(len(experts)):
             charge = self.charges[k] if self.round > 1 else 0.0
-            self.log_weights[k] -= rate * (linear_loss(gradient, experts[k], self.x) + charge)
             copy(experts[k], self.previous)
-            descend(experts[k], gradient, unit * self.steps[k], self.domain)
+            loss = score_and_descend(self, k, gradient, unit * self.steps[k])
+            self.log_weights[k] -= rate * (loss + charge)
             if self.movement.weight:
                 self.charges[k] = movement_cost(self.movement, self.previous, experts[k])
             else:
@@ -60,7 +57,7 @@ class Scream(CompiledAgent):
     Args:
         penalty: λ, which gives the paper's rule. By default experts are charged the env's own
             movement cost c, and λ bounds its cost for each unit of distance: c√d under norm 1, and
-            cD/2 under norm 2. Steps then shorten when moves overshoot, as `Ader`'s do.
+            cD/2 under norm 2. Steps then shorten and play is shrunk, as `Ader`'s are by default.
         gradient_bound: replaces the problem's H.
         rate: multiplies ε. `tune` searches it.
 
@@ -84,23 +81,16 @@ class Scream(CompiledAgent):
     def tuning_grid(self, facts: Facts) -> dict[str, list[float]]:
         return {"rate": doublings(1.0, 3, 12)}
 
-    def build(self, facts: Facts) -> ScreamState:
+    def build(self, facts: Facts) -> AgentState:
         horizon, lag = planned_horizon(facts), facts.delay + 1
         steps = step_pool(1 / math.sqrt(horizon * lag), math.sqrt(1 / horizon + 2) / lag)
         size, rate = gradient_size(self.gradient_bound, facts), self.rate / math.sqrt(lag)
-        state = ScreamState(
-            facts,
-            len(steps),
-            steps=steps,
-            rate=rate,
-            stated_size=size,
-            shortens=self.penalty is None,
-        )
+        state = ScreamState(facts, len(steps), steps=steps, rate=rate, stated_size=size)
         state.charges, state.previous = np.zeros_like(steps), np.zeros(facts.dim)
-        if self.penalty is None:
-            state.movement = Movement(facts.movement_cost, facts.movement_norm)
-            reach = math.sqrt(facts.dim) if facts.movement_norm == 1 else facts.domain.diameter / 2
-            state.penalty = facts.movement_cost * reach
-        else:
+        if self.penalty is not None:
             state.movement, state.penalty = Movement(), self.penalty
-        return state
+            return state
+        state.movement = Movement(facts.movement_cost, facts.movement_norm)
+        reach = math.sqrt(facts.dim) if facts.movement_norm == 1 else facts.domain.diameter / 2
+        state.penalty = facts.movement_cost * reach
+        return shrunk(state.shortening(), facts)

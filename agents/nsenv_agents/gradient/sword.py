@@ -8,12 +8,14 @@ import numpy as np
 
 from nsenv.agent.compiled import CompiledAgent
 from nsenv.agent.facts import Facts
-from nsenv.jit import OutMatrix, OutVector, Vector, copy, kernel, squared_distance
-from nsenv.options import optional_positive, positive
+from nsenv.agent.state import AgentState
+from nsenv.jit import OutMatrix, OutVector, Vector, copy, inline, kernel, squared_distance
+from nsenv.options import choice, optional_positive, positive
 from nsenv.problems.domains.geometry import descend
 from nsenv_agents.gradient.hedge import Ensemble, mix, step_pool
-from nsenv_agents.gradient.scaled import gradient_size, linear_loss, measure, stated_smoothness
-from nsenv_agents.scales import doublings, planned_horizon
+from nsenv_agents.gradient.scaled import gradient_size, measure, stated_smoothness
+from nsenv_agents.gradient.shrinkage import shrunk
+from nsenv_agents.scales import RULES, doublings, planned_horizon, tamed
 
 
 class SwordState(Ensemble):
@@ -64,6 +66,15 @@ class SwordState(Ensemble):
         mix(self, count)
 
 
+@inline
+def linear_loss(gradient: Vector, point: Vector, origin: Vector) -> float:
+    """Return gᵀ(point − origin), which scores any point from the one gradient seen."""
+    total = 0.0
+    for i in range(origin.size):
+        total += tamed(gradient[i]) * (point[i] - origin[i])
+    return total
+
+
 class Sword(CompiledAgent):
     """Sword++: an optimistic ensemble for smooth losses (Zhao, Zhang, Zhang and Zhou, 2024).
 
@@ -82,6 +93,7 @@ class Sword(CompiledAgent):
             With no H it is learned, as in `OGD`.
         smoothness: replaces the problem's L. With neither, L = G/D, with no guarantee.
         caution: multiplies L. `tune` searches it.
+        rule: by default play is shrunk towards the center where that pays, and under "paper" not.
 
     >>> import nsenv
     >>> agent = Sword(gradient_bound=50, smoothness=1)
@@ -98,17 +110,18 @@ class Sword(CompiledAgent):
         gradient_bound: float | None = None,
         smoothness: float | None = None,
         caution: float = 1.0,
+        rule: str = "unit-free",
     ) -> None:
         self.gradient_bound = optional_positive("gradient_bound", gradient_bound)
         self.smoothness = optional_positive("smoothness", smoothness)
-        self.caution = positive("caution", caution)
+        self.caution, self.rule = positive("caution", caution), choice("rule", rule, RULES)
 
     def tuning_grid(self, facts: Facts) -> dict[str, list[float]]:
         if smoothness := stated_smoothness(self.smoothness, facts):
             return {"smoothness": doublings(smoothness, 8, 2)}
         return {"caution": doublings(1.0, 8, 4)}
 
-    def build(self, facts: Facts) -> SwordState:
+    def build(self, facts: Facts) -> AgentState:
         size, lag = gradient_size(self.gradient_bound, facts), facts.delay + 1
         smoothness = stated_smoothness(self.smoothness, facts)
         caution = self.caution * max(lag / 8, 1)
@@ -118,4 +131,4 @@ class Sword(CompiledAgent):
         state = SwordState(facts, len(steps), steps=steps, stated_size=size)
         state.smoothness, state.caution, state.previous = smoothness, caution, np.zeros(facts.dim)
         state.anchors, state.guesses = np.zeros_like(state.experts), np.zeros_like(steps)
-        return state
+        return state if self.rule == "paper" else shrunk(state, facts)

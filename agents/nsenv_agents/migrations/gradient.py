@@ -44,7 +44,7 @@ def _ader(agent: Any) -> None:
 
 @migrates("nsenv_agents.sword:Sword", Sword)
 def _sword(agent: Any) -> None:
-    agent.caution = 1.0
+    agent.caution, agent.rule = 1.0, "paper"
     if old := _resume(agent):
         state = agent.state
         state.rate, state.surprise = old.scalars[2:4]
@@ -55,6 +55,7 @@ def _sword(agent: Any) -> None:
 
 @migrates("nsenv_agents.flh:FollowLeadingHistory", FollowLeadingHistory)
 def _flh(agent: Any) -> None:
+    agent.rule = "paper"
     if old := _resume(agent):
         state, (squares, coming_round, alive) = agent.state, old.scalars[3:6]
         state.squares, state.alive = squares, alive
