@@ -23,6 +23,7 @@ from nsenv_agents.tracker.constants import Constants
 from nsenv_agents.tracker.state import TrackerState
 
 FIRST_SEED, ROUNDS, LEAST_GAIN, MOST_LOSS = 1000, 1500, 0.02, 0.25
+UNTOLD = dict.fromkeys(["noise", "strong_convexity", "smoothness", "gradient_bound"])
 PROBLEMS = [
     ("Quadratic", {}),
     ("Quadratic", {"condition": 8}),
@@ -66,6 +67,8 @@ MECHANISMS = {
     "wait before a dear move": {"persistence": 1e100},
     "ledger": {"ruinous_loss": 1e300, "ruinous_streak": math.inf},
     "rest after ruin": {"rest": 0},
+    "trial of the model": {"least_travel": math.inf},
+    "limit on faint echoes": {"faint_rounds": math.inf},
     "search for a delay": {"least_swing": math.inf},
 }
 
@@ -116,6 +119,15 @@ def table(kind, dim, rng):
     return pd.DataFrame(features).add_prefix("a").assign(y=signal + 1 + rng.normal(0, 0.3, ROUNDS))
 
 
+def market(dim, rounds=6000):
+    """Return a portfolio whose returns start calm and grow wild, with trends that last."""
+    rng = np.random.default_rng(FIRST_SEED + dim)
+    trends = np.repeat(rng.normal(0, 0.3, (6, dim)), rounds // 6, axis=0)
+    volatility = np.geomspace(0.001, 0.01, rounds)[:, None]
+    returns = volatility * (trends + rng.normal(size=(rounds, dim)))
+    return gym.make("nsenv/Portfolio-v0", drift=returns, noise=0)
+
+
 def tasks():
     """Yield each task's name, its env, the facts to tell instead, and whether seeds differ."""
     pairs = itertools.product(enumerate(PROBLEMS), enumerate(DRIFTS))
@@ -137,11 +149,21 @@ def tasks():
             "movement_norm": 1,
             "comparator": "minimum",
         },
+        "clear jumps": {
+            "dim": 3,
+            "noise": 0.2,
+            "horizon": 8000,
+            "drift": {"kind": "switch", "period": 30},
+        },
         "frequent jumps": {"noise": 0.4, "drift": {"kind": "switch", "period": 40}},
     }
     for name, options in quadratic.items():
         yield name, gym.make("nsenv/Quadratic-v0", **options), {}, True
     yield "noise not stated", gym.make("nsenv/Quadratic-v0", dim=1), {"noise": None}, True
+    wave = gym.make("nsenv/Quadratic-v0", dim=3, noise=0.2, drift={"kind": "sine", "period": 150})
+    yield "nothing stated", wave, UNTOLD, True
+    for dim in (3, 6):
+        yield f"growing market, d = {dim}", market(dim), UNTOLD, False
     yield "delay not stated", Late(gym.make("nsenv/Quadratic-v0", horizon=300), 7), {}, True
     rng = np.random.default_rng(FIRST_SEED)
     kinds = ["correlated", "slow", "cyclic", "sparse", "badly scaled", "heavy-tailed"]

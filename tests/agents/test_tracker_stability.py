@@ -150,6 +150,30 @@ def test_it_does_not_take_a_wave_for_a_delay(period):
     assert agent.state.delay == 0
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_it_does_not_take_a_market_that_grows_wild_for_a_delay(seed):
+    rng, agent = np.random.default_rng(seed), Tracker()
+    returns = np.geomspace(0.001, 0.01, 6000)[:, None] * rng.normal(size=(6000, 4))
+    play(agent, make("Portfolio", drift=returns, noise=0), 0)
+    assert agent.state.delay == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "most"), [({"drift": "sine"}, 1.4), ({"movement_cost": 100}, 2.5)]
+)
+def test_told_nothing_it_finds_that_losses_are_alike(options, most):
+    untold = Told(noise=None, strong_convexity=None, smoothness=None, gradient_bound=None)
+    assert regret(untold, make(**options), 20) < most * regret(Tracker(), make(**options), 20)
+
+
+@pytest.mark.parametrize("kind", FEATURES)
+@pytest.mark.parametrize("dim", [2, 12])
+def test_rows_in_a_narrow_domain_are_left_to_descent(kind, dim):
+    agent, env = Tracker(), regression(kind, dim, bounds=(-150, 150))
+    assert regret(agent, env) < regret(Center(), env)
+    assert agent.state.by_descent
+
+
 def test_an_outlier_does_not_end_the_model():
     agent, errors = Tracker(), np.random.default_rng(0).normal(0, 0.1, (100, 2))
     errors[[5, 30]] = 1e6

@@ -31,9 +31,9 @@ def _tracker(agent: Any) -> None:
         state.step = state.seen = rounds
         state.power = state.opening_power = scalars[_POWER]
         state.points[:] = state.x
-        # Only descent suits facts that state nothing. Otherwise the model has played so far.
-        state.by_descent = not hasattr(state.learners[0], "bank")
-        learner = state.learners[0]
+        # Only descent is safe under facts that state nothing. Otherwise the model plays on.
+        state.by_descent, state.is_undecided = not state.is_told, False
+        learner = state.learners[-1 if state.by_descent else 0]
         learner.round, learner.point[:] = rounds, state.x
         (_resume_descent if state.by_descent else _resume_model)(learner, scalars, rows)
 

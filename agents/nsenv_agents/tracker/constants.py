@@ -60,7 +60,12 @@ class Constants(Struct):
     scale_rate: float = 0.005
     retracing: float = 1.0  # 0 changes only future steps, and leaves past ones as they were
     most_fall: float = 30.0  # of the loss in a step, in usual ones: a residual of 5.5 deviations
+
+    # Which of the two plays.
     most_growth: float = 4.0  # of the gradients' mean square, before the model hands over
+    least_travel: float = 0.04  # of the diameter, which shows that the domain is not far too wide
+    normal_shape: float = 0.57  # midway between normal noise's 2/π and a table's 1/2
+    shape_deviation: float = 0.4  # over √n, for n numbers
 
     # Ruin.
     loss_weight: float = 0.5  # against a gain, since the tangent overstates losses
@@ -74,4 +79,5 @@ class Constants(Struct):
     echo_rate: float = 0.02
     least_swing: float = 0.05  # smaller moves do little harm, however late their answer
     least_correlation: float = 0.7  # so the moves explain half of the gradients' variance
+    faint_rounds: float = 256  # a delay makes a learner run away sooner than this, or never
     least_evidence: float = 2.5  # in deviations

@@ -8,20 +8,20 @@ import numpy as np
 
 from nsenv.agent.facts import Facts
 from nsenv.agent.state import AgentState
-from nsenv.jit import OutMatrix, OutVector, Vector, copy, dot, inline, kernel
+from nsenv.jit import OutMatrix, OutVector, Vector, copy, dot, inline, kernel, squared_distance
 from nsenv.jit.hints import expect_short_loops
 from nsenv_agents.tracker.constants import LARGEST, SMALLEST, Constants
 from nsenv_agents.tracker.delay import LAGS, Echoes, likely_delay
 from nsenv_agents.tracker.descent import Descent
 from nsenv_agents.tracker.learner import Learner
+from nsenv_agents.tracker.likeness import Changes, add_change, do_agree, normality
 from nsenv_agents.tracker.model import Model, RoundModel
 from nsenv_agents.tracker.noise import stated_variance
 
 _POWER_ROUNDS, _MOST_POWER = 100, 1e3  # one gradient counts for at most this many usual ones
 _OPENING_ROUNDS = 3
 _GROWTH_RATE, _MOST_GROWTH = 0.02, 50  # so an outlier or a jump is not taken for running away
-# Two gradients agree within three deviations of the noise and a tenth of their length.
-_AGREEING_VARIANCES, _AGREEING_SHARE = 18, 0.01
+_ALIKE, _UNLIKE = 1, -2  # in deviations, apart so that the learners do not take turns
 _SAFE_CONDITION = 1e3  # with the curvature pinned this closely, no round's loss is of low rank
 _HEADROOM = 30  # gradients whose mean square is this near their bound cannot run away
 _MOST_POINTS, _MOST_KEPT_NUMBERS = 1024, 2**16
@@ -29,21 +29,23 @@ _MOST_POINTS, _MOST_KEPT_NUMBERS = 1024, 2**16
 
 class TrackerState(AgentState):
     constants: Constants
-    learners: list[Learner]  # the model and descent, or only the one that can ever play
+    learners: list[Learner]  # the model, and descent if it can ever play
     echoes: Echoes
+    changes: Changes
     stated_delay: int
     stated_noise: float  # a variance
     runaway_power: float  # below it, gradients have room to run away
+    is_told: bool  # a noise or a bound
     starts_by_descent: bool
 
     by_descent: bool
+    is_undecided: bool  # so the gradients' changes choose the learner
     step: int
     delay: int
     waiting: int  # steps whose feedback answers points from before the learner's start
     points: OutMatrix  # [step mod their number]
     seen: int  # gradients, not counting the zeros before the first
     gradient: OutVector
-    first_gradient: OutVector
     power: float  # the running mean square of the gradients' entries
     opening_power: float
     growth: float  # the running mean of the gradients' mean square, over the opening's
@@ -60,12 +62,13 @@ class TrackerState(AgentState):
         self.starts_by_descent = not ((is_bounded and is_noisy) or is_bowl or is_kink)
         self.runaway_power = 0.0 if is_safe else bound * bound / (_HEADROOM * facts.dim)
         model = RoundModel if least == most else Model
-        self.learners = [model(facts, constants, least, most)] if is_bounded or is_noisy else []
+        self.learners, self.is_told = [model(facts, constants, least, most)], is_bounded or is_noisy
         if not is_safe:
             self.learners.append(Descent(facts, constants))
         kept = max(min(_MOST_POINTS, _MOST_KEPT_NUMBERS // facts.dim), LAGS, facts.delay + 1)
         self.points = np.zeros((1 << (kept - 1).bit_length(), facts.dim))
-        self.gradient, self.first_gradient = np.zeros((2, facts.dim))
+        self.gradient = np.zeros(facts.dim)
+        self.changes = Changes(constants=constants, last_gradient=np.zeros(facts.dim))
 
     @kernel
     def start(self) -> None:
@@ -73,6 +76,7 @@ class TrackerState(AgentState):
         self.step = self.seen = self.echoes.round = 0
         self.echoes.is_listening, self.delay = False, self.stated_delay
         self.opening_power = self.growth = 0.0
+        self.is_undecided = self.starts_by_descent
         _hand_over(self, self.starts_by_descent)
 
     @kernel
@@ -91,17 +95,20 @@ class TrackerState(AgentState):
             self.delay, self.waiting = max(self.stated_delay, is_late * self.step), 0
             return
         _measure(self, power)
-        delay = likely_delay(self.echoes, self.x, gradient, self.delay, _runs_away(self))
+        # Gradients that grow only later, as a market's do, grow whatever is played.
+        is_wild = _runs_away(self) and _playing(self).round < self.constants.faint_rounds
+        delay = likely_delay(self.echoes, self.x, gradient, self.delay, is_wild)
         if delay != self.delay:
             self.delay = delay
             _hand_over(self, self.by_descent)
         elif self.waiting:
             self.waiting -= 1
-        elif not self.by_descent and _runs_away(self):
+        elif not self.by_descent and (_runs_away(self) or _looks_like_rows(self)):
+            self.is_undecided = False
             _hand_over(self, True)
         else:
-            if self.seen == 2 and self.by_descent and _repeats_itself(self, power):
-                self.by_descent, self.learners[0].round = False, 0
+            if self.by_descent and self.is_undecided:
+                _try_the_model(self, power)
             point = self.points[(self.step - 1 - delay) & last]
             _playing(self).move(self.x, gradient, point, delay, self.power)
 
@@ -124,7 +131,8 @@ def _measure(state: TrackerState, power: float) -> None:
     state.seen += 1
     if state.seen == 1:
         state.power = power
-        copy(state.gradient, state.first_gradient)
+    if state.is_undecided:
+        add_change(state.changes, state.gradient, state.seen == 1)
     if state.seen <= _OPENING_ROUNDS:
         state.opening_power = max(state.opening_power, power + state.stated_noise)
     state.growth += _GROWTH_RATE * (min(power / state.opening_power, _MOST_GROWTH) - state.growth)
@@ -138,12 +146,16 @@ def _runs_away(state: TrackerState) -> bool:
 
 
 @inline
-def _repeats_itself(state: TrackerState, power: float) -> bool:
-    """Say whether the model may play, as the second gradient is like the first. x hardly moved."""
-    gap = 0.0
-    for i in range(state.x.size):
-        if not state.gradient[i]:
-            return False  # a feature that this row lacks, and a later one may have
-        gap += (state.gradient[i] - state.first_gradient[i]) ** 2 / state.x.size
-    allowed = _AGREEING_VARIANCES * state.stated_noise + _AGREEING_SHARE * power
-    return len(state.learners) > 1 and gap < allowed
+def _looks_like_rows(state: TrackerState) -> bool:
+    return state.is_undecided and normality(state.changes) < _UNLIKE
+
+
+@inline
+def _try_the_model(state: TrackerState, power: float) -> None:
+    """Let the model go on from x if the losses look alike. Its moves are as wide as the domain."""
+    if state.seen == 2 and state.is_told and do_agree(state.changes, state.stated_noise, power):
+        state.by_descent = state.is_undecided = False
+    elif normality(state.changes) > _ALIKE:
+        least = state.constants.least_travel * state.domain.diameter
+        state.by_descent = squared_distance(state.x, state.domain.center) < least**2
+    state.learners[0].round = 0
