@@ -170,7 +170,7 @@ class Restart:
 
     def choose_period(self, facts: Facts) -> int:
         """Return Δ, or the most that it can be where it must be learned."""
-        longest = -(-(facts.horizon or _ENDLESS) // facts.queries)
+        longest = math.ceil((facts.horizon or _ENDLESS) / facts.queries)
         if self.period is not None or self._learns_period(facts):
             return min(self.period or longest, longest)
         period, power = self._law(facts)
@@ -184,8 +184,8 @@ class Restart:
         self.batch_length = rounds = self.choose_period(facts)
         self._batches = batches = Batches(queries=facts.queries, delay=facts.delay)
         if facts.horizon is not None:
-            total = -(-facts.horizon // facts.queries)
-            rounds, batches.longer = divmod(total, -(-total // rounds))
+            total = math.ceil(facts.horizon / facts.queries)
+            rounds, batches.longer = divmod(total, math.ceil(total / rounds))
         batches.length, horizon = rounds * facts.queries, self.batch_length * facts.queries
         if self._learns_period(facts):
             if facts.feedback == "full":
@@ -216,9 +216,9 @@ class Restart:
         self.agent.observe(0 * feedback if batches.step < batches.delay else feedback)
         if not batches.end_step(feedback):
             return
-        state = self.agent.compiled() if isinstance(self.agent, CompiledAgent) else None
-        if self.rule != "paper" and hasattr(state or self.agent, "start_here"):
-            (state or self.agent).start_here()
+        playing = (isinstance(self.agent, CompiledAgent) and self.agent.compiled()) or self.agent
+        if self.rule != "paper" and hasattr(playing, "start_here"):
+            playing.start_here()
         elif isinstance(self.agent, CompiledAgent):
             self.agent.restart()
         else:

@@ -81,4 +81,7 @@ class Ader(CompiledAgent):
         steps = step_pool(math.sqrt(still / lag), math.sqrt(still + 2) / lag)
         size, rate = gradient_size(self.gradient_bound, facts), self.rate / math.sqrt(lag)
         state = AderState(facts, len(steps), steps=steps, rate=rate, stated_size=size)
-        return state if self.rule == "paper" else shrunk(state.shortening(), facts)
+        if self.rule == "paper":
+            return state
+        state.learns_reach = True
+        return shrunk(state, facts)

@@ -13,7 +13,7 @@ from nsenv.jit import OutInts, Vector, copy, inline, kernel
 from nsenv.options import choice, optional_positive, positive
 from nsenv.problems.domains.geometry import project
 from nsenv_agents.gradient.hedge import Ensemble, mix
-from nsenv_agents.gradient.scaled import descent_step, measure, stated_smoothness
+from nsenv_agents.gradient.scaled import curvatures, descent_step, measure
 from nsenv_agents.gradient.shrinkage import shrunk
 from nsenv_agents.scales import RULES, doublings, tamed
 
@@ -120,9 +120,5 @@ class FollowLeadingHistory(CompiledAgent):
     def build(self, facts: Facts) -> AgentState:
         state = HistoryState(facts, _PLACES, stated_size=self.gradient_bound or 0.0)
         state.rate, state.births = self.rate, np.zeros(_PLACES, np.int64)
-        state.sigma = self.sigma or facts.strong_convexity or 0.0
-        if self.rule == "paper":
-            state.smoothness = state.sigma
-            return state
-        state.smoothness = stated_smoothness(None, facts) or self.sigma or 0.0
-        return shrunk(state, facts)
+        state.sigma, state.smoothness = curvatures(self.sigma, facts, self.rule)
+        return state if self.rule == "paper" else shrunk(state, facts)

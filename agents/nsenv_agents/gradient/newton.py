@@ -92,8 +92,8 @@ class ONS(CompiledAgent):
 
     def build(self, facts: Facts) -> AgentState:
         state = NewtonState(facts, gradient_size(None, facts), gamma=self.gamma or 0.0)
-        state.rate = self.rate / math.sqrt(facts.delay + 1)
+        state.rate, state.learns_reach = self.rate / math.sqrt(facts.delay + 1), True
         state.work = np.zeros((WORK_ROWS, facts.dim))
         state.metric, state.inverse = np.zeros((2, facts.dim, facts.dim))
         state.scaled, state.direction = np.zeros((2, facts.dim))
-        return state if self.gamma else shrunk(state.shortening(), facts)
+        return state if self.gamma else shrunk(state, facts)

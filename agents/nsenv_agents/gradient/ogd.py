@@ -8,13 +8,7 @@ from nsenv.agent.state import AgentState
 from nsenv.jit import Vector, kernel
 from nsenv.options import UsageError, choice, optional_positive
 from nsenv.problems.domains.geometry import descend
-from nsenv_agents.gradient.scaled import (
-    ScaledState,
-    descent_step,
-    measure,
-    stated_bound,
-    stated_smoothness,
-)
+from nsenv_agents.gradient.scaled import ScaledState, curvatures, descent_step, measure
 from nsenv_agents.gradient.shrinkage import shrunk
 from nsenv_agents.restart import Restart
 from nsenv_agents.scales import RULES, doublings
@@ -85,15 +79,11 @@ class OGD(CompiledAgent):
         return {"relative_step": doublings(1.0, 16, 0)}
 
     def build(self, facts: Facts) -> AgentState:
-        sigma, literal = self.sigma or facts.strong_convexity or 0.0, self.rule == "paper"
-        return DescentState(
-            facts.amended(delay=0) if literal else facts,
-            step=self.step or 0.0,
-            relative_step=self.relative_step or 0.0,
-            sigma=sigma,
-            smoothness=sigma if literal else stated_smoothness(None, facts) or self.sigma or 0.0,
-            stated_size=stated_bound(None, facts),
-        )
+        told = facts.amended(delay=0) if self.rule == "paper" else facts
+        state = DescentState(told, facts.gradient_bound or 0.0)
+        state.step, state.relative_step = self.step or 0.0, self.relative_step or 0.0
+        state.sigma, state.smoothness = curvatures(self.sigma, facts, self.rule)
+        return state
 
 
 class _ShrunkOGD(OGD):

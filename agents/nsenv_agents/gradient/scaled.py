@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class ScaledState(AgentState):
     and shrinks when they overshoot. G alone would not do: in a wide domain the gradients near the
     minimizer are far below the bound, and steps of D/G diverge.
 
-    After `shortening()`, an agent learns R where a bound is stated too. R then starts at D and
+    An agent that sets `learns_reach` learns R where a bound is stated too. R then starts at D and
     stays above D/16, and H is the stated bound times D/R. Steps that do not decay need this where
     little drifts.
 
@@ -59,10 +59,6 @@ class ScaledState(AgentState):
         self.learns_reach = not is_bounded
         self.first_reach, self.least_reach, self.warm_up = _BOUNDED if is_bounded else _UNBOUNDED
         super().__init__(points=np.zeros((facts.delay + 2, facts.dim)), **fields)
-
-    def shortening(self) -> Self:
-        self.learns_reach = True
-        return self
 
     @kernel
     def start(self) -> None:
@@ -114,14 +110,9 @@ def _learn_sizes(state: ScaledState, gradient: Vector) -> bool:
     return True
 
 
-def stated_bound(own: float | None, facts: Facts) -> float:
-    """Return H: an agent's `own` option, else the problem's gradient bound, else 0."""
-    return own or facts.gradient_bound or 0.0
-
-
 def gradient_size(own: float | None, facts: Facts) -> float:
-    """Return G, a bound on the root mean square length of a noisy gradient, or 0 if H is."""
-    bound = stated_bound(own, facts)
+    """Return G: an agent's `own` bound or the problem's, with the noise added. 0 is unknown."""
+    bound = own or facts.gradient_bound or 0.0
     return bound and math.hypot(bound, math.sqrt(facts.dim) * (facts.noise or 0.0))
 
 
@@ -129,6 +120,12 @@ def stated_smoothness(own: float | None, facts: Facts) -> float:
     """Return L: an agent's `own` option, else the problem's smoothness if finite, else 0."""
     known = own or facts.smoothness or 0.0
     return known if math.isfinite(known) else 0.0
+
+
+def curvatures(own_sigma: float | None, facts: Facts, rule: str) -> tuple[float, float]:
+    """Return σ and L for `descent_step`. The paper's step is that of a round bowl."""
+    sigma = own_sigma or facts.strong_convexity or 0.0
+    return sigma, sigma if rule == "paper" else stated_smoothness(None, facts) or own_sigma or 0.0
 
 
 @inline

@@ -92,5 +92,5 @@ class Scream(CompiledAgent):
             return state
         state.movement = Movement(facts.movement_cost, facts.movement_norm)
         reach = math.sqrt(facts.dim) if facts.movement_norm == 1 else facts.domain.diameter / 2
-        state.penalty = facts.movement_cost * reach
-        return shrunk(state.shortening(), facts)
+        state.penalty, state.learns_reach = facts.movement_cost * reach, True
+        return shrunk(state, facts)

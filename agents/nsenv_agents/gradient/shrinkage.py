@@ -53,6 +53,7 @@ class Shrinkage(AgentState):
     gradient: OutVector  # for the inner agent
 
     def __setattr__(self, name: str, value: Any) -> None:
+        """Pass on to the inner agent what `CompiledAgent.reset` sets."""
         super().__setattr__(name, value)
         if name in ("domain", "x", "stream"):
             setattr(self.inner, name, value)
@@ -96,12 +97,14 @@ class Shrinkage(AgentState):
 
 @inline
 def _restore(state: Shrinkage) -> None:
+    """Put the inner agent's own point back in `x`."""
     if state.share < 1:
         copy(state.points[(state.recorded - 1) % len(state.points)], state.x)
 
 
 @inline
 def _play(state: Shrinkage) -> None:
+    """Record the inner agent's new point, and replace it by the one to play."""
     k = state.recorded % len(state.points)
     state.shares[k], state.recorded = state.share, state.recorded + 1
     copy(state.x, state.points[k])

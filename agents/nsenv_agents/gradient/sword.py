@@ -125,9 +125,10 @@ class Sword(CompiledAgent):
         size, lag = gradient_size(self.gradient_bound, facts), facts.delay + 1
         smoothness = stated_smoothness(self.smoothness, facts)
         caution = self.caution * max(lag / 8, 1)
-        # G/(LD). Until G is known, the pool reaches D/G, the longest step that any loss needs.
-        flatness = (size / (smoothness * facts.domain.diameter) or 8) if smoothness else 1
-        steps = step_pool(1 / math.sqrt(8 * planned_horizon(facts) * lag), flatness / (8 * caution))
+        longest = 1 / 8  # 1/(8L) in units of D/G, for L = G/D
+        if smoothness:  # until G is known, reach D/G, the longest step that any loss needs
+            longest = size / (8 * smoothness * facts.domain.diameter) if size else 1.0
+        steps = step_pool(1 / math.sqrt(8 * planned_horizon(facts) * lag), longest / caution)
         state = SwordState(facts, len(steps), steps=steps, stated_size=size)
         state.smoothness, state.caution, state.previous = smoothness, caution, np.zeros(facts.dim)
         state.anchors, state.guesses = np.zeros_like(state.experts), np.zeros_like(steps)
