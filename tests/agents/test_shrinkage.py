@@ -7,7 +7,7 @@ from scipy.stats import norm
 
 import nsenv
 from nsenv.benchmark.run.episode import play
-from nsenv.benchmark.suites import built_in, load_suite
+from nsenv.benchmark.suites import load_suite
 from nsenv_agents import OGD
 from nsenv_agents.gradient.shrinkage import Shrinkage, shrunk
 
@@ -38,7 +38,7 @@ def regret(agent, env, seeds=1):
     return sum(play(agent, env, seed).regret for seed in range(seeds))
 
 
-@pytest.mark.parametrize("suite", [name for name in built_in() if "-" not in name])
+@pytest.mark.parametrize("suite", ["gradient", "quick", "scaling", "learning"])
 def test_no_default_loses_to_the_center_on_a_suite(suite):
     for task in load_suite(suite).envs:
         config = task.env.unwrapped.config
