@@ -10,6 +10,7 @@ import numpy as np
 from nsenv.agent.facts import Facts
 from nsenv.agent.state import AgentState
 from nsenv.jit import OutMatrix, OutVector, Vector, copy, inline, kernel
+from nsenv.jit.hints import expect_short_loops
 from nsenv.problems.movement import Movement, movement_cost
 from nsenv_agents.gradient.scaled import stated_smoothness
 from nsenv_agents.scales import tamed
@@ -49,6 +50,7 @@ class Shrinkage(AgentState):
     # Rings over the rounds whose feedback is still to come, and the one before them.
     points: OutMatrix  # x
     shares: OutVector
+    newest: int
     recorded: int  # rounds in a row
     gradient: OutVector  # for the inner agent
 
@@ -61,16 +63,17 @@ class Shrinkage(AgentState):
     @kernel
     def start(self) -> None:
         self.inner.start()
-        self.share, self.weighed, self.to_skip, self.recorded = 1.0, 0, 0, 0
+        self.share, self.weighed, self.to_skip, self.recorded = 1.0, 0, 0, 2
         self.stiffness = self.pull = self.pull_variance = 0.0
-        _play(self)
-        _play(self)  # the first move is from the center
+        for k in range(len(self.points)):
+            self.newest = k
+            _play(self)
 
     @kernel
     def start_here(self) -> None:
         _restore(self)
         self.inner.start_here()
-        _shrink(self)
+        _play(self)
 
     @kernel
     def update(self, gradient: Vector) -> None:
@@ -82,8 +85,10 @@ class Shrinkage(AgentState):
 
     @kernel
     def update_shrunk(self, gradient: Vector) -> None:
+        expect_short_loops()
         _restore(self)
-        is_weighed = self.recorded >= len(self.points) and _weigh(self, gradient)
+        oldest = _next_place(self, self.newest)
+        is_weighed = self.recorded >= len(self.points) and _weigh(self, gradient, oldest)
         self.inner.update(self.gradient if is_weighed else gradient)
         if is_weighed and (self.weighed < _OPENING or self.weighed % _EVERY == 0):
             error = max(math.sqrt(self.pull_variance) / self.stiffness, _LEAST_ERROR)
@@ -92,36 +97,36 @@ class Shrinkage(AgentState):
             if self.share == 1 and self.weighed >= _OPENING:
                 self.to_skip, self.recorded = min(self.weighed // 3, _MOST_SKIPPED), 0
                 return
+        self.newest, self.recorded = oldest, self.recorded + 1
         _play(self)
+
+
+@inline
+def _next_place(state: Shrinkage, k: int) -> int:
+    return k + 1 if k + 1 < len(state.points) else 0
 
 
 @inline
 def _restore(state: Shrinkage) -> None:
     """Put the inner agent's own point back in `x`."""
     if state.share < 1:
-        copy(state.points[(state.recorded - 1) % len(state.points)], state.x)
+        copy(state.points[state.newest], state.x)
 
 
 @inline
 def _play(state: Shrinkage) -> None:
-    """Record the inner agent's new point, and replace it by the one to play."""
-    k = state.recorded % len(state.points)
-    state.shares[k], state.recorded = state.share, state.recorded + 1
-    copy(state.x, state.points[k])
-    _shrink(state)
-
-
-@inline
-def _shrink(state: Shrinkage) -> None:
-    x, center, cut = state.x, state.domain.center, 1 - state.share
-    for i in range(x.size if cut else 0):
+    """Record the inner agent's point, and replace it by the one to play."""
+    x, point, center = state.x, state.points[state.newest], state.domain.center
+    state.shares[state.newest], cut = state.share, 1 - state.share
+    for i in range(x.size):
+        point[i] = x[i]
         x[i] -= cut * (x[i] - center[i])
 
 
 @inline
-def _weigh(state: Shrinkage, gradient: Vector) -> bool:
+def _weigh(state: Shrinkage, gradient: Vector, oldest: int) -> bool:
     """Add the answered round's ℓ to the sums, and work out its gradient at that round's x."""
-    k = (state.recorded + 1) % len(state.points)
+    k = _next_place(state, oldest)
     point, share, center = state.points[k], state.shares[k], state.domain.center
     curvature, corrected, slope, square = state.curvature, state.gradient, 0.0, 0.0
     for i in range(point.size):
@@ -137,7 +142,7 @@ def _weigh(state: Shrinkage, gradient: Vector) -> bool:
     state.pull_variance += slope**2
     state.weighed += 1
     if state.movement.weight:
-        cost = movement_cost(state.movement, state.points[k - 1], point)
+        cost = movement_cost(state.movement, state.points[oldest], point)
         if state.movement.norm == 2:
             state.stiffness += 2 * cost
         else:
