@@ -13,6 +13,7 @@ from nsenv.agent.implied import ImpliedState, as_understood
 from nsenv.agent.protocol import Agent, agent_seed, checked_feedback, usable_feedbacks
 from nsenv.agent.state import AgentState
 from nsenv.jit import Struct, Vector, inline, kernel
+from nsenv.jit.hints import expect_short_loops
 from nsenv.options import Array, UsageError, choice, exponent, optional_positive, whole
 from nsenv_agents.scales import RULES, VALUE_SHARE, periods, tamed
 
@@ -51,17 +52,22 @@ class Batches(Struct):
         return _end_step(self, feedback)
 
 
+@kernel
+def _lengthen(batches: Batches, feedback: Vector) -> None:
+    square = 0.0
+    for i in range(feedback.size):
+        square += tamed(feedback[i]) ** 2
+    if square > batches.longest_square:
+        rounds = min(batches.factor * square ** (batches.power / 2), _ENDLESS)
+        rounds = max(round(rounds), 1) + math.ceil(batches.delay / batches.queries)
+        batches.longest_square, batches.length = square, rounds * batches.queries
+
+
 @inline
 def _end_step(batches: Batches, feedback: Vector) -> bool:
     """Count a step, and say whether it was the last of its batch."""
     if batches.factor:
-        square = 0.0
-        for i in range(feedback.size):
-            square += tamed(feedback[i]) ** 2
-        if square > batches.longest_square:
-            rounds = min(batches.factor * square ** (batches.power / 2), _ENDLESS)
-            rounds = max(round(rounds), 1) - (-batches.delay // batches.queries)
-            batches.longest_square, batches.length = square, int(rounds) * batches.queries
+        _lengthen(batches, feedback)
     batches.step += 1
     if batches.step < batches.length + (batches.queries if batches.batch < batches.longer else 0):
         return False
@@ -81,6 +87,7 @@ class _State(AgentState):
 
     @kernel
     def update(self, feedback: Vector) -> None:
+        expect_short_loops()
         self.inner.update(self.zeros if self.batches.step < self.batches.delay else feedback)
         if _end_step(self.batches, feedback):
             if self.from_last_point:
@@ -163,7 +170,7 @@ class Restart:
 
     def choose_period(self, facts: Facts) -> int:
         """Return Δ, or the most that it can be where it must be learned."""
-        longest = -(-(facts.horizon or _ENDLESS) // facts.queries)
+        longest = math.ceil((facts.horizon or _ENDLESS) / facts.queries)
         if self.period is not None or self._learns_period(facts):
             return min(self.period or longest, longest)
         period, power = self._law(facts)
@@ -177,8 +184,8 @@ class Restart:
         self.batch_length = rounds = self.choose_period(facts)
         self._batches = batches = Batches(queries=facts.queries, delay=facts.delay)
         if facts.horizon is not None:
-            total = -(-facts.horizon // facts.queries)
-            rounds, batches.longer = divmod(total, -(-total // rounds))
+            total = math.ceil(facts.horizon / facts.queries)
+            rounds, batches.longer = divmod(total, math.ceil(total / rounds))
         batches.length, horizon = rounds * facts.queries, self.batch_length * facts.queries
         if self._learns_period(facts):
             if facts.feedback == "full":
@@ -209,9 +216,9 @@ class Restart:
         self.agent.observe(0 * feedback if batches.step < batches.delay else feedback)
         if not batches.end_step(feedback):
             return
-        state = self.agent.compiled() if isinstance(self.agent, CompiledAgent) else None
-        if self.rule != "paper" and hasattr(state or self.agent, "start_here"):
-            (state or self.agent).start_here()
+        playing = (isinstance(self.agent, CompiledAgent) and self.agent.compiled()) or self.agent
+        if self.rule != "paper" and hasattr(playing, "start_here"):
+            playing.start_here()
         elif isinstance(self.agent, CompiledAgent):
             self.agent.restart()
         else:

@@ -4,16 +4,12 @@ from __future__ import annotations
 
 from nsenv.agent.compiled import CompiledAgent
 from nsenv.agent.facts import Facts
+from nsenv.agent.state import AgentState
 from nsenv.jit import Vector, kernel
 from nsenv.options import UsageError, choice, optional_positive
 from nsenv.problems.domains.geometry import descend
-from nsenv_agents.gradient.scaled import (
-    ScaledState,
-    descent_step,
-    measure,
-    stated_bound,
-    stated_smoothness,
-)
+from nsenv_agents.gradient.scaled import ScaledState, curvatures, descent_step, measure
+from nsenv_agents.gradient.shrinkage import shrunk
 from nsenv_agents.restart import Restart
 from nsenv_agents.scales import RULES, doublings
 
@@ -27,13 +23,14 @@ class DescentState(ScaledState):
     @kernel
     def update(self, gradient: Vector) -> None:
         if self.step:
-            descend(self.x, gradient, self.step, self.domain)
-        elif measure(self, gradient):
-            if self.relative_step:
-                step = self.relative_step * self.domain.diameter / self.typical_size
-            else:
-                step = descent_step(self, self.round, self.sigma, self.smoothness)
-            descend(self.x, gradient, step, self.domain)
+            step = self.step
+        elif not measure(self, gradient):
+            return
+        elif self.relative_step:
+            step = self.relative_step * self.domain.diameter / self.typical_size
+        else:
+            step = descent_step(self, self.round, self.sigma, self.smoothness)
+        descend(self.x, gradient, step, self.domain)
 
 
 class OGD(CompiledAgent):
@@ -81,22 +78,24 @@ class OGD(CompiledAgent):
             return {"step": doublings(facts.domain.diameter / facts.gradient_bound, 12, 2)}
         return {"relative_step": doublings(1.0, 16, 0)}
 
-    def build(self, facts: Facts) -> DescentState:
-        sigma, literal = self.sigma or facts.strong_convexity or 0.0, self.rule == "paper"
-        return DescentState(
-            facts.amended(delay=0) if literal else facts,
-            step=self.step or 0.0,
-            relative_step=self.relative_step or 0.0,
-            sigma=sigma,
-            smoothness=sigma if literal else stated_smoothness(None, facts) or self.sigma or 0.0,
-            stated_size=stated_bound(None, facts),
-        )
+    def build(self, facts: Facts) -> AgentState:
+        told = facts.amended(delay=0) if self.rule == "paper" else facts
+        state = DescentState(told, facts.gradient_bound or 0.0)
+        state.step, state.relative_step = self.step or 0.0, self.relative_step or 0.0
+        state.sigma, state.smoothness = curvatures(self.sigma, facts, self.rule)
+        return state
+
+
+class _ShrunkOGD(OGD):
+    def build(self, facts: Facts) -> AgentState:
+        return shrunk(super().build(facts), facts)
 
 
 class RestartedOGD(Restart):
     """`OGD` under `Restart`: the policy of Chen, Wang and Wang (2019) for gradient feedback.
 
     `step` and `sigma` are `OGD`'s, `rule` goes to both, and the other options are `Restart`'s.
+    With no `step`, the default rule also shrinks its play towards the center where that pays.
 
     >>> import nsenv
     >>> agent = RestartedOGD(rule="paper")
@@ -114,4 +113,5 @@ class RestartedOGD(Restart):
         step: float | None = None,
         sigma: float | None = None,
     ) -> None:
-        super().__init__(OGD(step, sigma, rule=rule), period, p, scale, rule)
+        inner = OGD if step or rule == "paper" else _ShrunkOGD
+        super().__init__(inner(step, sigma, rule=rule), period, p, scale, rule)
