@@ -131,7 +131,7 @@ def read_numbers(
         with suppress(pa.ArrowInvalid):  # a column of plain numbers needs no patterns
             floats = _floats(column.astype(TEXT).replace("", None))
             return read_numbers(floats, separator, None, None)
-    text = as_text(column)
+    text = as_text(column).str.removeprefix("'")  # a spreadsheet's mark for text
     currencies = [sign for sign in "$€£¥" if text.str.contains(sign, regex=False).any()]
     if len(currencies) == 1:
         text = text.str.replace(currencies[0], "").str.strip()

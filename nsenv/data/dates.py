@@ -111,7 +111,7 @@ def holds_numbers(column: pd.Series) -> bool:
     cells = [cell for cell in map(str, column.iloc[:12].tolist()) if cell.strip()]
     if all(re.fullmatch(r"\s*(19|20)\d\d\.(0[1-9]|1[0-2])\s*", cell) for cell in cells):
         return False
-    numbers = [cell for cell in cells if re.fullmatch(r"\s*[-+]?(?!0\d+\.)\d+([.,]\d+)?\s*", cell)]
+    numbers = [cell for cell in cells if re.fullmatch(r"\s*[-+']?(?!0\d+\.)\d+([.,]\d+)?\s*", cell)]
     return 2 * len(numbers) > len(cells)
 
 

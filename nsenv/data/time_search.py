@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -40,8 +41,8 @@ def find_time_columns(
     if not found and (doubtful := [i for i, column in columns.items() if _may_run_back(column)]):
         raise UsageError(
             f"{sheet.names[doubtful[0]]!r}, which starts with {sheet.quote(0, doubtful[0])}, may "
-            "hold times that run backwards. If so, name it with time=, or put the oldest row "
-            f"first; {AS_THEY_STAND}"
+            "hold times that run backwards or out of order. If so, name it with time=, or put the "
+            f"oldest row first; {AS_THEY_STAND}"
         )
     if len(found) > 1:
         orders = {i: read_dates(columns[i], date_format)[0].ranks for i in found}
@@ -56,10 +57,8 @@ def find_time_columns(
 
 def _holds_dates(column: pd.Series, date_format: str | None) -> bool:
     """Judge by the first cells with digits. Unreadable dates count too, and are then refused."""
-    cells = column.iloc[:200].tolist()
-    head = column.iloc[
-        [i for i, cell in enumerate(cells) if re.search(r"\d", str(cell))][:_FIRST_CELLS]
-    ]
+    with_digits = (i for i, cell in enumerate(column.array[:200]) if re.search(r"\d", str(cell)))
+    head = column.take(list(islice(with_digits, _FIRST_CELLS)))
     cells, name = [str(cell).strip() for cell in head.tolist()], spaced_name(column)
     if not cells:
         return False
@@ -83,7 +82,7 @@ def _mostly_start_like(column: pd.Series, pattern: str) -> bool:
 
 
 def _holds_packed_dates(column: pd.Series) -> bool:
-    return _mostly_start_like(column, r"\d{5,}(\.0*)?") and read_packed(plain_numbers(column))[1]
+    return _mostly_start_like(column, r"'?\d{5,}(\.0*)?") and read_packed(plain_numbers(column))[1]
 
 
 def _date_parts(columns: dict[int, pd.Series]) -> list[int]:
@@ -122,11 +121,12 @@ def _counts_periods(column: pd.Series) -> bool:
 
 
 def _may_run_back(column: pd.Series) -> bool:
-    """Say whether a column that cannot be taken for the time axis still looks like one reversed."""
+    """Say whether a column that cannot be taken for the time axis still looks like one unsorted."""
     is_named = re.fullmatch(_COUNTER_NAME, spaced_name(column))
     if is_named or _mostly_start_like(column, _LIKE_A_TIME):
         digits = as_text(column).str.replace(r"[^\d.]", "", regex=True)
-        if _falls(plain_numbers(column if holds_numbers(column) else digits)):
+        numbers = plain_numbers(column if holds_numbers(column) else digits)
+        if _falls(numbers) or _is_shuffled(numbers):
             return True
     if not _mostly_start_like(column, r"\d{5,}(\.\d*)?"):
         return False
@@ -143,3 +143,9 @@ def _may_run_back(column: pd.Series) -> bool:
 def _falls(values: Any) -> bool:
     steps = np.diff(values[~np.isnan(values)])
     return bool((steps <= 0).all() and np.count_nonzero(steps) > 3)
+
+
+def _is_shuffled(values: Any) -> bool:
+    """Say whether a count is out of order. One fall may be the turn of a month or a year."""
+    counts = values[~np.isnan(values)]
+    return bool(np.count_nonzero(np.diff(counts) < 0) > 3 and (np.diff(np.sort(counts)) == 1).all())

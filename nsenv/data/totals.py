@@ -11,6 +11,7 @@ def refuse_a_total_row(values: Array) -> None:
     """With no dates to tell it by, a row of totals would replay as a round."""
     above = values[:-1]
     is_total = np.isclose(values[-1], np.nansum(above, axis=0), rtol=1e-6, atol=0)
+    is_total &= (above != values[-1]).all(axis=0)  # signs, say, sum to one of themselves by chance
     if ((above[:, is_total & (values[-1] > 0)] > 0).sum(axis=0) > 4).any():
         raise UsageError(
             f"the last row is the sum of those above it; leave it out with rows=(0, {len(above)}), "

@@ -357,3 +357,22 @@ def test_series_gives_each_item_a_column(saved):
         read(path, series="item")
     with pytest.raises(UsageError, match="its items are: 'figs', 'kale'"):
         read(path, "plums", series="item")
+
+
+def test_a_shuffled_count_is_refused_but_one_that_turns_over_is_not():
+    shuffled = pd.DataFrame({"day": np.arange(50), "sold": SOLD}).sample(frac=1, random_state=0)
+    with pytest.raises(UsageError, match=r"'day'.*out of order"):
+        read(shuffled)
+    assert read(shuffled, time="day") == SOLD.tolist()
+    fiscal = pd.DataFrame({"week": (np.arange(50) + 20) % 50 + 1, "sold": SOLD})
+    assert read(fiscal) == SOLD.tolist()
+
+
+@pytest.mark.parametrize("spelling", ["'%Y-%m-%d", "'%d/%m/%Y", "'%Y%m%d", "'%d%m%Y"])
+def test_dates_that_a_spreadsheet_marked_as_text_order_the_rows(saved, spelling):
+    assert read(saved(sales(spelling=spelling)[::-1])) == SOLD.tolist()
+
+
+def test_signs_that_sum_to_the_last_one_are_no_total():
+    signs = pd.DataFrame({"sold": [1.0, -1.0] * 6 + [1.0, 1.0]})
+    assert read_table(signs, "sold").values.size == 14
