@@ -48,7 +48,7 @@ class Results(Runs):
         - `variation_estimated`: that variation came from sampling.
         - `bounds_from_data`: a replayed table's domain was derived from its values.
         - `replicate`, `training_seed`, `training_steps`: a learner's training run.
-        - `seconds_per_step`: wall-clock time of a round, the env's share and the reset included.
+        - `seconds_per_step`: wall-clock time of a round, with the env's share but not its reset.
         - `recovery_rounds`: rounds until the loss above the minimum, averaged over the episode's
           jumps, is a tenth of what they made it; at most the median time between them. A jump is a
           change of ten times the mean. Tables and sampled variations have none.

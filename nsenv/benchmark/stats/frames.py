@@ -46,15 +46,14 @@ def episodes(runs: Runs) -> pd.DataFrame:
     ]
     kinds = _OF_ENV | {"training_steps": "Int64", "training_seed": "Int64"}
     names = dict.fromkeys([*_FIRST, "variation", "replicate", *chain(*rows), *SCALARS, *kinds])
-    return pd.DataFrame(
-        {name: _column([row.get(name) for row in rows], kinds.get(name)) for name in names}
-    )
+    columns = {name: _column([row.get(name) for row in rows], kinds.get(name)) for name in names}
+    return pd.DataFrame(columns, copy=False)
 
 
 def _column(cells: list[Any], kind: str | None) -> Any:
     """Type a column as it is built, since `DataFrame.astype` takes longer than a short run."""
     if kind is None:
-        return pd.Series(cells)
+        return cells
     return pd.array(cells, kind) if kind in ("Int64", "str") else np.array(cells, kind)
 
 
