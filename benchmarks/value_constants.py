@@ -3,14 +3,18 @@
     python benchmarks/value_constants.py svr|tracker ablate|fit [--seeds 8] [--only NAME ...]
 
 `ablate` switches one mechanism off at a time. One stays if its absence costs 2% in geometric mean
-or 10% on some task. `fit` halves and doubles each constant in turn, and keeps a change that gains
-3%, which is about what chance can do, and costs no task 10%. No task or seed here is reported.
+or 10% on some task. For svr, `fit` halves and doubles each constant in turn, and keeps a change
+that gains 3%, which is about what chance can do, and costs no task 10%. The tracker is quick enough
+for a stochastic descent on all its constants at once, in which a task weighs more while the tracker
+loses to `center` on it. No task or seed here is reported.
 """
 
 import argparse
+from itertools import product
 
 import gymnasium as gym
 import numpy as np
+from scipy.special import expit
 
 import nsenv
 from nsenv.benchmark.run.episode import play
@@ -19,10 +23,19 @@ from nsenv_agents.value.tracker import ValueTrackerState
 from nsenv_agents.value.tracker.constants import Constants
 
 FIRST_SEED, LEAST_GAIN, MOST_LOSS = 6000, 0.03, 0.1
+JITTER, RATE = 0.16, 0.004  # of the constants' logarithms, in the descent
 
 
 def walk(step):
     return {"kind": "walk", "step": step}
+
+
+def switch(**options):
+    return {"kind": "switch", **options}
+
+
+def bowl(**options):
+    return "Quadratic", options
 
 
 SWITCH = {"kind": "switch", "period": 330}
@@ -60,7 +73,51 @@ FOR_TRACKER = {
     "late": ("Quadratic", {"noise": 0.1, "condition": 4, "delay": 60}),
     "unbounded": ("Regression", {"dim": 4, "loss": "huber", "delta": 0.1, "noise": 0.01}),
     "moving": ("Quadratic", {"noise": 0.05, "movement_cost": 20, "comparator": "minimum"}),
+    "level": ("Pricing", {"dim": 5, "noise": 0.015, "horizon": 2000}),
+    "quiet": bowl(noise=0.002, drift=walk(0.001)),
+    "fast": bowl(dim=1, noise=0.03, drift=walk(0.05)),
+    "trend": bowl(dim=4, noise=0.05, drift="trend", horizon=2000),
+    "short": bowl(dim=3, noise=0.25, drift="decay", horizon=700),
+    "regression": ("Regression", {"dim": 3, "noise": 0.2}),
+    "wide condition": bowl(dim=10, noise=0.1, condition=8, horizon=2000),
+    "wide walk": bowl(dim=70, noise=0.2),
+    "wide switch": bowl(dim=30, noise=0.1, drift=switch(period=450), horizon=1500),
+    "three prices": ("Pricing", {"dim": 3}),
+    "three walks": bowl(dim=3),
+    "unstated": bowl(noise=0.1, condition=3, drift=walk(0.005), horizon=2000),
+    "unstated wave": bowl(dim=3, noise=0.01, drift={"kind": "sine", "period": 1500}, horizon=1500),
+    "long walk": bowl(noise=0.12, drift=walk(0.013), horizon=2500),
+    "long crawl": bowl(dim=3, noise=0.08, drift=walk(0.002), horizon=4000),
+    "long switch": bowl(dim=3, noise=0.12, drift=switch(rate=0.0012), horizon=3500),
+    "long and loud": bowl(dim=3, noise=0.55, drift=walk(0.004), horizon=3500),
+    "long condition": bowl(noise=0.07, condition=7, axes="random", drift=walk(0.002), horizon=2500),
+    "long spline": ("Spline", {"dim": 3, "noise": 0.07, "horizon": 2500}),
+    "long pricing": ("Pricing", {"noise": 0.12, "horizon": 3500}),
+    "band": ("Pricing", {"dim": 3, "band": 0.6}),
+    "wide band": ("Pricing", {"dim": 40, "band": 0.6}),
+    "tight": bowl(dim=3, drift={"kind": "ou", "rho": 0.985}),
+    "wide and tight": bowl(dim=40, drift={"kind": "ou", "rho": 0.985}),
+    "loud and near": bowl(dim=3, noise=1.2, drift="ou"),
+    "very wide wave": bowl(dim=220, noise=0.1, drift="sine"),
+    "wide context": bowl(dim=40, drift="contextual"),
 }
+# Tasks on which the center is hard to beat, with what losing to it weighs.
+HARD_DRIFTS = {"ou": 8, "trend": 3, "sine": 1.5, "switch": 1.5, "regimes": 1.5, "contextual": 0.3}
+NEAR_CENTER = [
+    (bowl(dim=dim, noise=noise, drift=drift), share * weight)
+    for (drift, weight), (dim, noise, share) in product(
+        HARD_DRIFTS.items(),
+        [
+            *[(dim, 0.3, 1) for dim in (1, 3, 40)],
+            *[(dim, 0.3, 0.5) for dim in (12, 130, 330)],
+            *[(dim, 0.6, 0.1) for dim in (1, 3, 40)],
+            (220, 0.1, 0.3),
+        ],
+    )
+] + [
+    ((problem, {"dim": dim, "drift": drift}), 0.3)
+    for problem, drift, dim in product(("Pricing", "Regression"), ("ou", "regimes"), (3, 40))
+]
 # Each mechanism, with the setting that switches it off.
 SVR_MECHANISMS = {
     "alarm": (alarm, "_THRESHOLD", np.inf),
@@ -86,38 +143,105 @@ TRACKER = Constants()
 TRACKER_MECHANISMS = {
     mechanism: (TRACKER, name, value)
     for mechanism, (name, value) in {
-        "pull to the center": ("lasting_spread", 100.0),
-        "trends": ("trend_prior", 1e-12),
-        "walks near the center": ("near_prior", 1e-12),
-        "change of hypothesis": ("switching", 1e-12),
+        "pull to the center": ("spreads", np.where(TRACKER.spreads > 0.3, 100, TRACKER.spreads)),
+        "trends": ("speeds", 0 * TRACKER.speeds),
+        "hypotheses near the center": (
+            "first_odds",
+            TRACKER.first_odds * (TRACKER.first_spreads > 0.17),
+        ),
+        "change of hypothesis": ("change_rates", 1e-9 * TRACKER.change_rates),
+        "leeway from the gradient bound": ("least_leeway", 1.0),
         "full Hessian": ("widest_block", 1),
         "drift of the Hessian": ("curvature_drift", 0.0),
         "blur after a move": ("bending", 0.0),
         "cautious curvature": ("caution", 0.0),
         "limit on a pair": ("haste", 1e9),
-        "audit": ("audit_period", 0),
         "holding": ("holding", 0.0),
+        "rest under loud noise": ("least_episode", 0.0),
+        "limit on credit": ("advance", 1e9),
+        "waiting for a clear lead": ("doubtful_lead", 0.0),
+        "audit": ("audit_period", 0),
+        "noise from heights": ("noise_from_heights", 0.0),
+        "fresh start on louder noise": ("surprise", np.inf),
         "widening by the height": ("widening", 0.0),
         "distrust of a drifting level": ("level_distrust", 0.0),
         "alarm": ("threshold", np.inf),
     }.items()
 }
-NOT_SCALES = "widest_block", "audit_period", "noise_raise"
-TRACKER_CONSTANTS = {TRACKER: [n for n in Constants.__annotations__ if n not in NOT_SCALES]}
+NOT_FITTED = "widest_block", "audit_period", "least_episode"
 
 
 class ValueTracker(nsenv.CompiledAgent):
+    """It keeps its state while the facts stay, since making one takes longer than an episode."""
+
+    def __init__(self, task="", constants=TRACKER):
+        self.is_told, self.constants, self.built_for = "unstated" not in task, constants, None
+
     def build(self, facts):
-        return ValueTrackerState(facts, constants=TRACKER)
+        facts = facts.without_oracle()
+        if not self.is_told:
+            facts = nsenv.Facts(facts.domain, "value", facts.horizon)
+        if facts != self.built_for:
+            self.built_for, self.built = facts, ValueTrackerState(facts, constants=self.constants)
+        return self.built
+
+
+def make(task, feedback="value"):
+    return gym.make(f"nsenv/{task[0]}-v0", feedback=feedback, **task[1])
+
+
+def mean_regret(agent, env, seeds):
+    return np.mean([play(agent, env, seed).regret for seed in seeds])
+
+
+def descend(samples, only):
+    """Follow two-sided random differences of the regret, each on one task and fresh seeds."""
+    fitted = only or [name for name in Constants.__annotations__ if name not in NOT_FITTED]
+    start = [np.asarray(getattr(TRACKER, name)) for name in fitted]
+    ends, center = np.cumsum([one.size for one in start]), nsenv.make_agent("center")
+
+    def constants(logs):
+        factors = zip(fitted, start, np.split(np.exp(logs), ends[:-1]), strict=True)
+        return Constants(**{name: one * by.reshape(one.shape) for name, one, by in factors})
+
+    names = [*FOR_TRACKER, *[""] * len(NEAR_CENTER)]
+    envs = [make(task) for task in [*FOR_TRACKER.values(), *(task for task, _ in NEAR_CENTER)]]
+    usual = np.array([3.5 if name.startswith("long") else 1 if name else 0.12 for name in names])
+    penalties = np.array([0] * len(FOR_TRACKER) + [weight for _, weight in NEAR_CENTER])
+    seeds = range(FIRST_SEED, FIRST_SEED + 30)
+    sizes = [mean_regret(ValueTracker(n), env, seeds) for n, env in zip(names, envs, strict=True)]
+    ours, centers = np.array(sizes), np.array([mean_regret(center, env, seeds) for env in envs])
+    rng, logs, late = np.random.default_rng(0), np.zeros(ends[-1]), []
+    for sample in range(samples):
+        weights = usual + penalties * expit((ours / centers - 0.98) / 0.015)
+        task, jitter = rng.choice(len(envs), p=weights / weights.sum()), rng.normal(size=logs.size)
+        env, first = envs[task], 100_000 + 10 * sample
+        seeds = range(first, first + (3 if env.action_space.shape[0] < 10 else 1))
+        up, down = (
+            mean_regret(ValueTracker(names[task], constants(logs + side * jitter)), env, seeds)
+            for side in (JITTER, -JITTER)
+        )
+        if penalties[task]:
+            ours[task] += 0.02 * ((up + down) / 2 - ours[task])
+            centers[task] += 0.02 * (mean_regret(center, env, seeds) - centers[task])
+        slope = np.clip((up - down) / sizes[task], -1.5, 1.5) / (2 * JITTER)
+        logs = logs - RATE * (1 - 0.7 * sample / samples) * slope * jitter
+        if sample >= 0.6 * samples:
+            late.append(logs)
+    found = constants(np.mean(late, axis=0))
+    for name in fitted:
+        print(name, *(f"{one:.2g}" for one in np.ravel(getattr(found, name))))
 
 
 class Study:
+    """`subject` makes the agent for a task of the given name."""
+
     def __init__(self, subject, tasks, seeds):
         self.subject, self.seeds = subject, range(FIRST_SEED, FIRST_SEED + seeds)
         self.envs = {
-            f"{name} ({feedback})": gym.make(f"nsenv/{problem}-v0", feedback=feedback, **options)
+            f"{name} ({feedback})": make(task, feedback)
             for feedback in tasks
-            for name, (problem, options) in tasks[feedback].items()
+            for name, task in tasks[feedback].items()
         }
 
     def regrets(self, settings):
@@ -125,10 +249,10 @@ class Study:
         before = [(holder, name, getattr(holder, name)) for holder, name, _ in settings]
         for setting in settings:
             setattr(*setting)
-        found = [[play(self.subject, e, s).regret for s in self.seeds] for e in self.envs.values()]
+        found = [mean_regret(self.subject(n), env, self.seeds) for n, env in self.envs.items()]
         for setting in before:
             setattr(*setting)
-        return np.mean(found, axis=1)
+        return np.array(found)
 
     def is_gain(self, label, ratios):
         mean, worst = np.exp(np.log(ratios).mean()), list(self.envs)[ratios.argmax()]
@@ -157,20 +281,24 @@ def main():
     parser.add_argument("job", choices=["ablate", "fit"])
     parser.add_argument("--seeds", type=int, default=8)
     parser.add_argument("--only", nargs="+", default=[])
+    parser.add_argument("--samples", type=int, default=50_000, help="of the tracker's fit")
     given = parser.parse_args()
     if given.agent == "svr":
-        study = Study(
-            agent.SVRSurrogate(), {"value": BY_VALUE, "gradient": BY_GRADIENT}, given.seeds
+        tasks = {"value": BY_VALUE, "gradient": BY_GRADIENT}
+        study, mechanisms = (
+            Study(lambda _: agent.SVRSurrogate(), tasks, given.seeds),
+            SVR_MECHANISMS,
         )
-        mechanisms, constants = SVR_MECHANISMS, SVR_CONSTANTS
+    elif given.job == "fit":
+        return descend(given.samples, given.only)
     else:
-        study = Study(ValueTracker(), {"value": FOR_TRACKER}, given.seeds)
-        mechanisms, constants = TRACKER_MECHANISMS, TRACKER_CONSTANTS
+        study = Study(ValueTracker, {"value": FOR_TRACKER}, given.seeds)
+        mechanisms = TRACKER_MECHANISMS
     print("| setting | regret over the usual | worst task |\n|---|--:|---|")
     if given.job == "ablate":
         study.ablate(mechanisms, given.only)
     else:
-        study.fit(constants, given.only)
+        study.fit(SVR_CONSTANTS, given.only)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,11 @@ from scipy.optimize import minimize
 
 import nsenv
 from nsenv.benchmark.run.episode import play
-from nsenv_agents.value.tracker import ValueTrackerState, motion
+from nsenv.jit import OutMatrix, kernel
+from nsenv_agents.value.tracker import ValueTrackerState
 from nsenv_agents.value.tracker.constants import Constants
-from nsenv_agents.value.tracker.filters import HYPOTHESES, Filters, hessian
+from nsenv_agents.value.tracker.filters import adjust, hessian, predict
+from nsenv_agents.value.tracker.lanes import COUNT, add, dot, lanes, place, store
 
 BOTTOM = np.array([0.4, -0.3])
 TILTED = np.array([[3.0, 1.0], [1.0, 1.0]])
@@ -50,68 +52,67 @@ def regret(agent, seeds=6, problem="Quadratic", **options):
     return np.mean([play(agent, env, seed).regret for seed in range(seeds)])
 
 
-def random_filters(width=2):
-    rng, filters = np.random.default_rng(0), Filters(1, width, Constants())
-    size = filters.features.size
-    roots = rng.normal(size=(HYPOTHESES, size, size))
-    means, covariances = rng.normal(size=(HYPOTHESES, size)), roots @ roots.transpose(0, 2, 1)
-    filters.means[0], filters.covariances[0] = means.T, covariances.reshape(HYPOTHESES, -1).T
-    filters.weights[:] = rng.dirichlet(np.ones(HYPOTHESES))
-    return filters, means, covariances
+def random_belief():
+    facts, rng = nsenv.Facts(nsenv.Box(dim=2), "value"), np.random.default_rng(0)
+    belief = ValueTrackerState(facts, constants=Constants(bending=0.0)).belief
+    size = belief.features.size
+    roots = rng.normal(size=(COUNT, size, size))
+    belief.means[0] = rng.normal(size=(size, COUNT))
+    belief.covariances[0] = (roots @ roots.transpose(0, 2, 1)).reshape(COUNT, -1).T
+    return belief
 
 
-def beliefs(filters):
-    size = filters.features.size
-    return filters.means[0].T.copy(), filters.covariances[0].T.reshape(-1, size, size).copy()
+def moments(belief):
+    size = belief.features.size
+    return belief.means[0].T.copy(), belief.covariances[0].T.reshape(-1, size, size).copy()
+
+
+def test_lanes_compute_as_numpy_does():
+    def formula(rows: OutMatrix, number: float) -> float:
+        first, second = lanes(rows[0]), place(rows[1])
+        store(rows[0], np.sqrt(np.maximum(first, 0.1)) / rows[2] - number * second)
+        add(second, np.minimum(-first + 2, rows[2] * second))
+        store(rows[2], number)
+        return dot(1 / (first - number), rows[1])
+
+    plain, compiled = np.tile(np.random.default_rng(0).normal(size=(3, COUNT)), (2, 1, 1))
+    assert kernel(formula)(compiled, 0.7) == pytest.approx(formula(plain, 0.7))
+    np.testing.assert_array_equal(compiled, plain)
 
 
 def test_a_measurement_is_bayes_rule():
-    filters, means, covariances = random_filters()
-    features = np.linspace(-1, 2, filters.features.size)
-    filters.predict(0, features)
-    filters.correct(0, 0.7, 0.2)
+    belief = random_belief()
+    means, covariances = moments(belief)
+    features = np.linspace(-1, 2, belief.features.size)
+    predictions, variances = predict(belief, features)
+    adjust(belief, 0.7 - predictions, 1 / (variances + 0.2))
     before = np.linalg.inv(covariances)
     after = np.linalg.inv(before + np.outer(features, features) / 0.2)
     expected = after @ (before @ means[..., None] + features[:, None] * 0.7 / 0.2)
-    np.testing.assert_allclose(beliefs(filters)[0], expected[..., 0], atol=1e-7)
-    np.testing.assert_allclose(beliefs(filters)[1], after, atol=1e-7)
-
-
-def test_a_change_of_hypothesis_keeps_the_mixtures_moments():
-    def moments(weights, means, covariances):
-        squares = covariances + means[:, :, None] * means[:, None]
-        return np.append(weights @ means, np.tensordot(weights, squares, 1))
-
-    filters, *before = random_filters()
-    filters.mix(0, 0.3)
-    weights = 0.7 * filters.weights + 0.3 * filters.prior
-    np.testing.assert_allclose(
-        moments(weights, *beliefs(filters)), moments(filters.weights, *before)
-    )
+    np.testing.assert_allclose(moments(belief)[0], expected[..., 0], atol=1e-7)
+    np.testing.assert_allclose(moments(belief)[1], after, atol=1e-7)
 
 
 def test_moving_the_origin_changes_no_prediction():
     def prediction(x):
-        way, features = x - model.origin, np.zeros(filters.features.size)
-        features[:3] = 1, *way
+        way, features = x - belief.model.origin, np.zeros(belief.features.size)
+        features[:5] = *way, 0, 0, 1
         for i, j in np.ndindex(2, 2):
-            features[hessian(filters, i, j)] += way[i] * way[j] / 2
-        filters.predict(0, features)
-        return np.append(filters.predictions, filters.variances)
+            features[hessian(2, i, j)] += way[i] * way[j] / 2
+        return predict(belief, features)
 
-    filters = random_filters()[0]
-    model = ValueTrackerState(nsenv.Facts(nsenv.Box(dim=2), "value")).learner.model
+    belief = random_belief()
     before = prediction(BOTTOM)
-    motion.move_origin(model, filters, 0, np.array([-0.2, 0.6]), Constants(bending=0.0))
+    belief.visit(0, np.array([-0.2, 0.6]))
+    assert belief.model.origin.tolist() == [-0.2, 0.6]
     np.testing.assert_allclose(prediction(BOTTOM), before)
 
 
 def test_it_learns_a_tilted_bowl_from_values_alone():
     agent = ValueTracker()
     played = run(lambda t, x: bowl(x, TILTED), 400, agent=agent)
-    model = agent.state.learner.model
     np.testing.assert_allclose(played[-1], BOTTOM, atol=0.01)
-    learned = model.axes.T * model.curvatures @ model.axes * agent.state.scale.unit
+    learned = agent.state.belief.model.hessian * agent.state.scale.unit
     np.testing.assert_allclose(learned, TILTED, atol=0.6)
 
 
@@ -253,7 +254,7 @@ def test_noise_that_is_the_same_everywhere_keeps_the_model():
     agent, rng = ValueTracker(), np.random.default_rng(0)
     for seed in range(20):
         run(lambda t, x: bowl(x) + 0.002 * t + 0.2 * rng.normal(), 300, agent=agent, seed=seed)
-        assert not agent.state.scale.is_rough
+        assert not agent.state.inspection.is_rough
 
 
 def test_where_the_minimizer_stays_near_the_center_it_soon_stops_probing():
@@ -264,9 +265,45 @@ def test_where_the_minimizer_stays_near_the_center_it_soon_stops_probing():
 def test_the_running_sums_of_regret_are_those_of_the_blocks():
     agent = ValueTracker()
     run(lambda t, x: np.sum((x - 0.3) ** 2), 111, nsenv.Box(dim=9), agent, noise=0.1, **ROUND_BOWL)
-    model = agent.state.learner.model
-    np.testing.assert_allclose(model.regrets, model.excess.sum(axis=0))
-    np.testing.assert_allclose(model.regret_variances, 2 * np.sum(model.excess**2, axis=0))
+    belief = agent.state.belief
+    np.testing.assert_allclose(belief.regrets, belief.block_regrets.sum(axis=0))
+
+
+def test_noise_too_loud_for_the_episode_keeps_it_at_the_center():
+    noise = np.random.default_rng(0).normal(size=1000)
+
+    def played(**facts):
+        return run(lambda t, x: bowl(x) + noise[t], noise.size, noise=1.0, **ROUND_BOWL, **facts)
+
+    assert not played(horizon=1000).any()
+    assert played(horizon=10_000).any()
+    assert played().any()
+
+
+def test_the_gradient_bound_narrows_the_first_probes():
+    def cost(bound):
+        facts = {"noise": 0.2, "horizon": 1000, "gradient_bound": bound, **ROUND_BOWL}
+        return np.sum(run(lambda t, x: x @ x / 2, 200, **facts) ** 2)
+
+    assert cost(1.3 * 2**0.5) < cost(None) / 2
+    assert cost(2 * 2**0.5) == pytest.approx(cost(None))
+
+
+def test_probes_that_gain_nothing_spend_no_more_than_the_advance():
+    agent = ValueTracker()
+    facts = {"noise": 0.3, "horizon": 1000, **ROUND_BOWL}
+    run(None, 0, agent=agent, **facts)
+    advance = Constants().advance * 1000 * agent.state.belief.regret
+    assert 0 < np.sum(run(lambda t, x: x @ x / 2, 1000, **facts) ** 2) / 2 < advance
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"dim": 40, "drift": "contextual"}, {"dim": 150, "drift": "sine", "noise": 0.1}],
+    ids=["noise beyond what is stated", "an estimate that goes stale"],
+)
+def test_among_many_coordinates_it_is_not_led_astray(options):
+    assert regret(ValueTracker(), **options) < 1.02 * regret(nsenv.make_agent("center"), **options)
 
 
 def test_a_smooth_loss_with_no_noise_and_no_bound_keeps_the_model():

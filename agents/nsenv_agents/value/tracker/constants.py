@@ -2,51 +2,80 @@
 
 from __future__ import annotations
 
-from nsenv.jit import Struct
+import numpy as np
+
+from nsenv.jit import Struct, Vector
+
+# How the minimizer may drift: four walks, two trends, and two walks that begin so near the center
+# that following them may not pay. The columns are the first fields of `Constants`.
+_HYPOTHESES = np.array(
+    [
+        [0.0013, 0, 0.46, 1.2, 0.69, 3e-5],
+        [0.0025, 0, 0.33, 0.86, 0.89, 1.9e-5],
+        [0.012, 0, 0.29, 0.64, 4.2, 6e-5],
+        [0.031, 0, 0.3, 0.35, 0.71, 5.4e-5],
+        [0.0025, 0.0047, 0.27, 0.51, 0.35, 1.7e-5],
+        [0.0005, 0.0005, 0.19, 0.29, 0.76, 3.3e-6],
+        [0.011, 0, 0.15, 0.165, 4.0, 2.7e-6],
+        [0.008, 0, 0.04, 0.09, 1.8, 5e-7],
+    ]
+).T.copy()
 
 
 class Constants(Struct):
     """Lengths are in half-widths of the domain, and times in steps."""
 
-    # Where the minimizer is, and how it may drift.
-    first_spread: float = 0.35  # its sd around the first point
-    lasting_spread: float = 0.45  # its sd around the center in the long run
-    usual_step: float = 0.006  # of a walk, the middle of a log-normal prior
-    trend_prior: float = 0.15  # of each trend, beside that walk: a false one widens the probes
-    near_prior: float = 1.2  # of each walk that begins near the center
-    near_return: float = 0.05  # the same after a change, which seldom ends just there
-    switching: float = 1e-4  # the chance in a step that the kind of drift changes
-    noise_raise: float = 1.5  # while the fastest walk leads, as it does if the noise is set too low
+    steps: Vector = _HYPOTHESES[0]  # the sd of one
+    speeds: Vector = _HYPOTHESES[1]  # the sd of the velocity
+    first_spreads: Vector = _HYPOTHESES[2]  # the minimizer's sd around the center at first
+    spreads: Vector = _HYPOTHESES[3]  # the same in the long run
+    first_odds: Vector = _HYPOTHESES[4]
+    change_rates: Vector = _HYPOTHESES[5]  # the chance in a step that the drift becomes this one
+    trend_length: float = 0.74  # after which a trend turns
+    least_leeway: float = 0.54  # however little room the gradient bound seems to leave
 
     # The Hessian, where it is not known.
     widest_block: int = 6  # a filter's cost grows with the fifth power of its width
-    curvature_drift: float = 1e-4  # its relative variance a step
-    bending: float = 1.0  # half the third derivative to expect, over the second
-    caution: float = 1.0  # sds added to a curvature, since too high a one only shortens moves
-    longest_newton: float = 3.0  # sets the least curvature, which a linear loss needs
+    guess: float = 0.22  # the share of the way from the least curvature to the most
+    doubt: float = 0.22  # the sd of that share
+    unbounded_guess: float = 1.8  # with no most, over the gradient bound in one coordinate
+    unbounded_doubt: float = 0.97  # its sd over that guess
+    curvature_drift: float = 5.1e-5  # its relative variance a step
+    bending: float = 0.88  # half the third derivative to expect, over the second
+    caution: float = 1.5  # sds added to a curvature
+    longest_newton: float = 3.8  # sets the least curvature, which a linear loss needs
+
+    # The noise.
+    noise_from_heights: float = 1.7  # their weight, beside that of the differences
+    surprise: float = 8.0  # if its variance grows so much, all that was learned is overconfident
 
     # The probes.
-    probing: float = 0.6  # their cost over the error's: ½ makes the sum of r² and C/r least
-    least_worth: float = 0.85  # of more probing. Below 1, since it also shows the kind of drift.
-    haste: float = 0.6  # the share of all the probing that pays which one pair may do
-    most_urgency: float = 4.0  # how much more they may cost while the error is far too large
-    holding: float = 3.0  # under a movement cost, a side lasts this many times the way there
+    probing: float = 0.62  # their cost over the error's: ½ makes the sum of r² and C/r least
+    least_worth: float = 1.1  # of more probing
+    haste: float = 0.91  # the share of all the probing that pays which one pair may do
+    most_urgency: float = 3.0  # how much more they may cost while the error is far too large
+    holding: float = 2.5  # under a movement cost, a side lasts this many times the way there
 
-    # Whether the noise grows away from the center.
-    first_radius: float = 1e-3  # of the trials, where no bound says what is safe
-    harmless_ratio: float = 1.5  # of a value's change to the center's
-    rough_threshold: float = 3.0  # of the CUSUM test on that ratio's logarithm
-
-    # Among many coordinates.
+    # Doing no worse than the center.
+    least_episode: float = 1500.0  # over (noise/curvature)². A shorter one seldom repays probes.
+    advance: float = 0.048  # the share of the center's expected regret that probes may risk
+    trust: float = 0.5  # the share of a believed gain that they may spend
+    least_spending_steps: float = 15.0  # over which the credit must last
+    spending_steps: float = 4.3  # more for each coordinate
+    doubtful_lead: float = 0.09  # over the estimate's regret: with it, play goes half the way
     audit_period: int = 8  # in pairs
-    common_error: float = 0.05  # the share of the error that may lie along the line to the center
+    clear_lead: float = 1.5  # over that regret, beyond which no audit is needed
+    audit_reach: float = 0.68  # of the way between the estimate and the center
+    common_error: float = 0.077  # the variance along that line, over that regret
 
     # What the mean value says of the error.
-    widening: float = 1.0  # 1 is Bayes' rule
-    level_distrust: float = 0.2  # how fast that fades as the level drifts
-    first_level_drift: float = 1e-4  # a variance, over that of the noise
-    level_learning: float = 0.07  # the rate of that variance's logarithm
-    allowance: float = 0.6  # of the CUSUM test, in sds
-    threshold: float = 8.0  # a false alarm costs as much as starting again, so they must be rare
-    reopening: float = 1.5  # the error assumed after an alarm, over what the rise shows
-    level_reopening: float = 0.3  # the share of the rise's square that the level may have jumped
+    widening: float = 0.68  # 1 is Bayes' rule, if errors in a row were independent
+    scatter: float = 4.0  # of the regret on one axis, over its square. A normal error has 2.
+    level_distrust: float = 0.19  # how fast the evidence fades as the level drifts
+    first_level_drift: float = 5.6e-5  # a variance, over that of the noise
+    level_learning: float = 0.12  # the rate of that variance's logarithm
+    usual_correlation: float = 0.041  # of misses in a row, below which it is thought smaller
+    allowance: float = 0.82  # of the CUSUM test, in sds
+    threshold: float = 5.2  # a false alarm costs as much as starting again, so they must be rare
+    reopening: float = 0.75  # the error assumed after an alarm, over what the rise shows
+    longest_jump: float = 0.29  # the sd of one in each coordinate
