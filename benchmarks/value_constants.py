@@ -39,6 +39,7 @@ def bowl(**options):
 
 
 SWITCH = {"kind": "switch", "period": 330}
+MOVING = {"movement_cost": 15, "comparator": "minimum"}
 BURST = {"kind": "walk", "step": 0.02, "windows": [(4000, 5000)]}
 BY_VALUE = {
     "walk": ("Quadratic", {"dim": 3, "noise": 0.05, "drift": walk(0.006)}),
@@ -93,6 +94,7 @@ FOR_TRACKER = {
     "long condition": bowl(noise=0.07, condition=7, axes="random", drift=walk(0.002), horizon=2500),
     "long spline": ("Spline", {"dim": 3, "noise": 0.07, "horizon": 2500}),
     "long pricing": ("Pricing", {"noise": 0.12, "horizon": 3500}),
+    "long moving": bowl(noise=0.12, drift=walk(0.003), horizon=2500, **MOVING),
     "band": ("Pricing", {"dim": 3, "band": 0.6}),
     "wide band": ("Pricing", {"dim": 40, "band": 0.6}),
     "tight": bowl(dim=3, drift={"kind": "ou", "rho": 0.985}),
@@ -100,6 +102,7 @@ FOR_TRACKER = {
     "loud and near": bowl(dim=3, noise=1.2, drift="ou"),
     "very wide wave": bowl(dim=220, noise=0.1, drift="sine"),
     "wide context": bowl(dim=40, drift="contextual"),
+    "quiet context": bowl(dim=60, noise=0.1, drift="contextual"),
 }
 # Tasks on which the center is hard to beat, with what losing to it weighs.
 HARD_DRIFTS = {"ou": 8, "trend": 3, "sine": 1.5, "switch": 1.5, "regimes": 1.5, "contextual": 0.3}
@@ -153,7 +156,6 @@ TRACKER_MECHANISMS = {
         "leeway from the gradient bound": ("least_leeway", 1.0),
         "full Hessian": ("widest_block", 1),
         "drift of the Hessian": ("curvature_drift", 0.0),
-        "blur after a move": ("bending", 0.0),
         "cautious curvature": ("caution", 0.0),
         "limit on a pair": ("haste", 1e9),
         "holding": ("holding", 0.0),

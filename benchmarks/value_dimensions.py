@@ -1,15 +1,28 @@
 """The tracker's regret under value feedback over that of `center`, by dimension and task."""
 
+import argparse
+
 import gymnasium as gym
 
 import nsenv
 from nsenv.benchmark.run.episode import play
 
 SEEDS = {2: 400, 5: 200, 20: 100, 100: 40, 1000: 4}  # by dimension: a small one varies more
-TASKS = {
-    **{drift: ("Quadratic", {"drift": drift}) for drift in ("walk", "switch", "sine", "ou")},
-    "ou, ρ = 0.99": ("Quadratic", {"drift": {"kind": "ou", "rho": 0.99}}),
-    "Pricing, band 0.5": ("Pricing", {"band": 0.5}),
+DRIFTS = "constant", "walk", "switch", "sine", "decay", "regimes", "ou", "trend", "contextual"
+PROBLEMS = "Pricing", "Newsvendor", "Regression", "Portfolio", "Spline"
+TABLES = {
+    "drifts": {drift: ("Quadratic", {"drift": drift}) for drift in DRIFTS},
+    "problems": {problem: (problem, {}) for problem in PROBLEMS},
+    "limits": {
+        **{
+            f"{drift}, noise {noise}": ("Quadratic", {"drift": drift, "noise": noise})
+            for drift in ("walk", "ou")
+            for noise in (0.6, 1)
+        },
+        "ou, ρ = 0.99": ("Quadratic", {"drift": {"kind": "ou", "rho": 0.99}}),
+        "Pricing, ou": ("Pricing", {"drift": "ou"}),
+        "Pricing, band 0.5": ("Pricing", {"band": 0.5}),
+    },
 }
 
 
@@ -23,7 +36,10 @@ def ratio(problem, options, seeds):
 
 
 if __name__ == "__main__":
-    print(f"| d | {' | '.join(TASKS)} |\n|--:|{'--:|' * len(TASKS)}")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", choices=TABLES)
+    tasks = TABLES[parser.parse_args().table]
+    print(f"| d | {' | '.join(tasks)} |\n|--:|{'--:|' * len(tasks)}")
     for dim, seeds in SEEDS.items():
-        ratios = [ratio(name, {"dim": dim, **options}, seeds) for name, options in TASKS.values()]
+        ratios = [ratio(name, {"dim": dim, **options}, seeds) for name, options in tasks.values()]
         print(f"| {dim:,} | {' | '.join(f'{one:.3f}' for one in ratios)} |")

@@ -54,7 +54,7 @@ def regret(agent, seeds=6, problem="Quadratic", **options):
 
 def random_belief():
     facts, rng = nsenv.Facts(nsenv.Box(dim=2), "value"), np.random.default_rng(0)
-    belief = ValueTrackerState(facts, constants=Constants(bending=0.0)).belief
+    belief = ValueTrackerState(facts).belief
     size = belief.features.size
     roots = rng.normal(size=(COUNT, size, size))
     belief.means[0] = rng.normal(size=(size, COUNT))

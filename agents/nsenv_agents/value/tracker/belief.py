@@ -101,21 +101,17 @@ class Belief(Filters):
             blend(self, level, 0.0, level, 0.0)
             store(mean(self, level), height)
             store(covariance(self, level, level), variance)
-        self.block, square = block, 0.0
+        self.block = block
         for i in range(width):
             step = way(model, point, first + i)
-            square += step**2
             model.slopes[first + i] += bend(model, point, first, first + i)
             # The level changes by the way times the mean of the old slope and the new one.
             blend(self, level, 1.0, i, step / 2)
             for j in range(width):
                 blend(self, i, 1.0, hessian(width, i, j), way(model, point, first + j))
             blend(self, level, 1.0, i, step / 2)
-        for i in range(width):
-            model.origin[first + i] = point[first + i]
-            if self.learns_curvature:  # the loss need not be quadratic, so a move blurs the slope
-                blur = self.given.bending * model.hessian[first + i, i] * square
-                add(covariance(self, i, i), blur**2)
+        for i in range(first, first + width):
+            model.origin[i] = point[i]
 
     @kernel
     def drift(self, steps: float) -> None:

@@ -39,10 +39,8 @@ class Height(Struct):
     @kernel
     def weigh(self, seen: float, noise: float, regrets: Vector, weights: Vector) -> float:
         """Learn from the value at the estimate. Return the regret that a jump has added, if any."""
-        given, scatter = (
-            self.given,
-            noise + self.given.scatter / self.dim * lanes(regrets) * regrets,
-        )
+        given = self.given
+        scatter = noise + given.scatter / self.dim * lanes(regrets) * regrets
         if not self.drift:
             store(self.minima, seen - lanes(regrets))
             store(self.variances, scatter)
@@ -61,10 +59,9 @@ class Height(Struct):
 
         # A filter that allows for too little drift errs to one side many times in a row.
         tame = min(max(score, -_WILDEST_SCORE), _WILDEST_SCORE)
-        change = math.exp(
-            given.level_learning * (tame * self.recent_score - given.usual_correlation)
-        )
-        self.drift = min(max(self.drift * change, _LEAST_DRIFT * noise), _MOST_DRIFT * noise)
+        correlation = tame * self.recent_score - given.usual_correlation
+        self.drift *= math.exp(given.level_learning * correlation)
+        self.drift = min(max(self.drift, _LEAST_DRIFT * noise), _MOST_DRIFT * noise)
         self.recent_score = _MEMORY * self.recent_score + math.sqrt(1 - _MEMORY**2) * tame
 
         # Page's CUSUM test. The rise is the new regret, unless the minimum itself has jumped.

@@ -25,6 +25,7 @@ from nsenv_agents.value.tracker.model import Model
 from nsenv_agents.value.tracker.probes import Probes
 from nsenv_agents.value.tracker.scale import Scale, half_widths, leeway
 
+_FITTED = Constants()
 _SIDE, _BLOCK, _ENDS_PAIR, _POINT = range(4)  # a pending step's row
 _AUDIT, _INSPECTION = -1, -2  # in place of a block
 _LARGEST_VALUE = 1e15  # in units: beyond it, products of variances could overflow
@@ -52,9 +53,9 @@ class ValueTrackerState(AgentState):
     step: int  # within the present pair
 
     def __init__(
-        self, facts: Facts, start: Array | None = None, constants: Constants | None = None
+        self, facts: Facts, start: Array | None = None, constants: Constants = _FITTED
     ) -> None:
-        given, domain, widths = constants or Constants(), facts.domain, half_widths(facts.domain)
+        given, domain, widths = constants, facts.domain, half_widths(facts.domain)
         self.scale = scale = Scale(facts, widths, given)
         is_known, is_wide = not scale.doubts.any(), facts.dim > given.widest_block
         width = 1 if is_known or is_wide else facts.dim
