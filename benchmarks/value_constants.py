@@ -83,6 +83,7 @@ FOR_TRACKER = {
     "wide condition": bowl(dim=10, noise=0.1, condition=8, horizon=2000),
     "wide walk": bowl(dim=70, noise=0.2),
     "wide switch": bowl(dim=30, noise=0.1, drift=switch(period=450), horizon=1500),
+    "wide spline": ("Spline", {"dim": 40}),
     "three prices": ("Pricing", {"dim": 3}),
     "three walks": bowl(dim=3),
     "unstated": bowl(noise=0.1, condition=3, drift=walk(0.005), horizon=2000),

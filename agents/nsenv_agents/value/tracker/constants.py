@@ -36,7 +36,7 @@ class Constants(Struct):
 
     # The Hessian, where it is not known.
     widest_block: int = 6  # a filter's cost grows with the fifth power of its width
-    guess: float = 0.26  # the share of the way from the least curvature to the most
+    guess: float = 0.33  # the share of the way from the least curvature to the most
     doubt: float = 0.24  # the sd of that share
     unbounded_guess: float = 1.9  # with no most, over the gradient bound in one coordinate
     unbounded_doubt: float = 0.98  # its sd over that guess
@@ -68,12 +68,12 @@ class Constants(Struct):
     common_error: float = 0.065  # the variance along that line, over that regret
 
     # What the mean value says of the error.
-    widening: float = 0.57  # 1 is Bayes' rule, if errors in a row were independent
+    widening: float = 0.7  # 1 is Bayes' rule, if errors in a row were independent
     scatter: float = 8.0  # of the regret on one axis, over its square. A normal error has 2.
-    level_distrust: float = 0.14  # how fast the evidence fades as the level drifts
+    level_distrust: float = 1.3  # how fast the evidence fades as the level drifts
     first_level_drift: float = 4.9e-5  # a variance, over that of the noise
     level_learning: float = 0.12  # the rate of that variance's logarithm
-    usual_correlation: float = 0.074  # of misses in a row, below which it is thought smaller
+    usual_correlation: float = 0.03  # of misses in a row, below which it is thought smaller
     allowance: float = 0.73  # of the CUSUM test, in sds
     threshold: float = 5.4  # a false alarm costs as much as starting again, so they must be rare
     reopening: float = 0.48  # the error assumed after an alarm, over what the rise shows
