@@ -86,6 +86,7 @@ FOR_TRACKER = {
     "wide spline": ("Spline", {"dim": 40}),
     "three prices": ("Pricing", {"dim": 3}),
     "three walks": bowl(dim=3),
+    "far": bowl(dim=3, noise=0.4, drift={"kind": "constant", "start": 0.7}),
     "unstated": bowl(noise=0.1, condition=3, drift=walk(0.005), horizon=2000),
     "unstated wave": bowl(dim=3, noise=0.01, drift={"kind": "sine", "period": 1500}, horizon=1500),
     "long walk": bowl(noise=0.12, drift=walk(0.013), horizon=2500),

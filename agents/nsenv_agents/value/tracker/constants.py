@@ -10,7 +10,7 @@ from nsenv.jit import Struct, Vector
 # that following them may not pay. The columns are the first fields of `Constants`.
 _HYPOTHESES = np.array(
     [
-        [0.00095, 0, 0.39, 1.5, 0.89, 3.2e-5],
+        [0.00095, 0, 0.6, 1.5, 0.89, 3.2e-5],
         [0.0035, 0, 0.24, 0.66, 0.78, 1.7e-5],
         [0.012, 0, 0.31, 0.69, 3.0, 9.8e-5],
         [0.03, 0, 0.24, 0.43, 0.64, 5e-5],

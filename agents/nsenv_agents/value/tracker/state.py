@@ -69,10 +69,8 @@ class ValueTrackerState(AgentState):
         self.audit_period = given.audit_period if is_wide and not facts.movement_cost else 0
         is_told = scale.stated_unit and scale.stated_noise
         self.inspection = Inspection(facts, not (is_told or facts.movement_cost))
-        self.descent, self.pending = (
-            Descent(facts, widths),
-            Pending(facts.delay, _POINT + facts.dim),
-        )
+        self.descent = Descent(facts, widths)
+        self.pending = Pending(facts.delay, _POINT + facts.dim)
 
     @kernel
     def start(self) -> None:
