@@ -51,8 +51,8 @@ class CompiledAgent(ABC):
     def reset(self, facts: Facts, seed: int | None = 0) -> None:
         understood, implication = as_understood(self, facts)
         state = self.build(understood)
-        state.domain, state.x = facts.domain, facts.domain.center.copy()
-        state.stream = Streams.from_seed(agent_seed(seed), Purpose.AGENT).states[0]
+        stream = Streams.from_seed(agent_seed(seed), Purpose.AGENT).states[0]
+        state.attach(facts.domain, facts.domain.center.copy(), stream)
         if implication is not None:
             state = ImpliedState.around(state, implication=implication)
         self.state, self.facts = state, facts.without_oracle()

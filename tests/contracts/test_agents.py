@@ -4,6 +4,7 @@ import pickle
 from dataclasses import replace
 
 import gymnasium as gym
+import joblib
 import numpy as np
 import pytest
 
@@ -220,3 +221,13 @@ def test_feedback_that_cannot_be_used_is_refused_at_reset(name):
     for feedback in {"gradient", "value"} - set(usable_feedbacks(nsenv.make_agent(name))):
         with pytest.raises(nsenv.UsageError, match=f"cannot use {feedback} feedback"):
             started(name, gym.make("nsenv/Quadratic-v0", feedback=feedback))
+
+
+@over(CASES)
+def test_an_agent_that_joblib_carried_goes_on_alike(name, feedback, tmp_path):
+    env = task(name, feedback)
+    agent = started(name, env)
+    joblib.dump((agent, env), tmp_path / "carried")
+    copied, its_env = joblib.load(tmp_path / "carried", mmap_mode="r")
+    expected = actions(agent, lambda x: env.step(x)[0], 100)
+    np.testing.assert_array_equal(actions(copied, lambda x: its_env.step(x)[0], 100), expected)

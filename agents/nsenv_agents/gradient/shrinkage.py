@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -53,12 +52,6 @@ class Shrinkage(AgentState):
     newest: int
     recorded: int  # rounds in a row
     gradient: OutVector  # for the inner agent
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        """Pass on to the inner agent what `CompiledAgent.reset` sets."""
-        super().__setattr__(name, value)
-        if name in ("domain", "x", "stream"):
-            setattr(self.inner, name, value)
 
     @kernel
     def start(self) -> None:

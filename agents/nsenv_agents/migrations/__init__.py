@@ -48,8 +48,7 @@ def resume(agent: Any, state: AgentState | None = None) -> Any:
     program = vars(agent).pop("program", None)
     if program is not None:
         agent.state = state = state or agent.build(agent.facts)
-        state.domain, state.x = agent.facts.domain, program.x.copy()
-        state.stream = program.stream.copy()
+        state.attach(agent.facts.domain, program.x.copy(), program.stream.copy())
         state.start()
         state.x[:], state.stream[:] = program.x, program.stream
     return program

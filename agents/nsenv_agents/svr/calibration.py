@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from nsenv.jit.portable import Mutable
 from nsenv.options import Array
 from nsenv.problems.domains import Domain
 from nsenv_agents.svr.probes import Reading
@@ -18,7 +19,7 @@ _CAUTION = 0.5  # standard errors added to the curvature, since too high a one o
 _LONGEST_STEP = 1.0  # in diameters: it sets the least curvature, which a linear loss needs
 
 
-class Calibration:
+class Calibration(Mutable):
     """Running estimates from the readings alone, so the loss's offset and scale do not matter.
 
     The window is chosen by one-step-ahead error. An SVR for each candidate would cost ten times as

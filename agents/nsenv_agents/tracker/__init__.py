@@ -38,7 +38,4 @@ class Tracker(CompiledAgent):
     def build(self, facts: Facts) -> AgentState:
         if facts.feedback == "value":
             return ValueTrackerState(facts)
-        # Making a state takes as long as a thousand rounds, so it serves while the facts stay.
-        if getattr(self, "_built_for", None) != (key := (id(self), facts.without_oracle())):
-            self._built_for, self._built = key, TrackerState(facts, _CONSTANTS)
-        return self._built
+        return TrackerState(facts, _CONSTANTS)
