@@ -77,8 +77,7 @@ def headline_row(name, results):
         row[f"strongest rival {kind}"] = f"{best.name.removesuffix(', tuned')}: {ratio}"
     shares = regrets.drop(columns=OURS).min(axis=1) / regrets[OURS]
     row["best rival for each task"] = f"{np.exp(np.log(shares).mean()):.2f}"
-    beaten = set(results.differences(OURS).query("high < 0").env)
-    lost = [f"{env} ({share:.2f})" for env, share in shares.sort_values().items() if env in beaten]
+    lost = [f"{env} ({share:.2f})" for env, share in shares.sort_values().items() if share < 0.995]
     return row | {f"where {OURS} loses": ", ".join(lost) or NOTHING}
 
 
