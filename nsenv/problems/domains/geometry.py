@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from nsenv.jit import OutMatrix, OutVector, Vector, copy, dot, inline, kernel, squared_distance
+from nsenv.jit import OutMatrix, OutVector, Vector, dot, inline, kernel, squared_distance
 from nsenv.jit.hints import expect_short_loops
 from nsenv.options import Array
 from nsenv.problems.domains.base import BALL, BOX, SIMPLEX, Domain
@@ -54,11 +54,6 @@ def pull_within(x: Array, domain: Domain, distance: float) -> None:
             length = math.sqrt(length)
         for i in range(x.size):
             x[i] = center[i] + (x[i] - center[i]) * shrink * (distance / length)
-
-
-@inline
-def move_to_center(x: Array, domain: Domain) -> None:
-    copy(domain.center, x)
 
 
 @inline
