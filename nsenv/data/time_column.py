@@ -21,7 +21,7 @@ from nsenv.data.dates import (
 from nsenv.data.periods import count_periods
 from nsenv.options import UsageError
 
-_MOST_TOTALS = 6
+_MOST_TOTALS, _FEW_STEPS_BACK = 6, 2
 
 
 def read_times(
@@ -55,6 +55,8 @@ def read_times(
                 "such as '%d/%m/%Y' or '%m/%d/%Y'"
             )
     _require_years(sheet, columns[0], readings[0])
+    if date_format is None and readings[0].has_calendar:
+        _refuse_swapped(sheet, columns[0], readings[0])
     return readings[0]
 
 
@@ -79,6 +81,28 @@ def _require_years(sheet: Sheet, position: int, times: Times) -> None:
             f"dates such as {sheet.quote(times.is_dated.argmax(), position)} have no year, and do "
             f"not run one way; add their years; {AS_THEY_STAND}"
         )
+
+
+def _refuse_swapped(sheet: Sheet, position: int, times: Times) -> None:
+    """A spreadsheet of another locale swaps day and month wherever it can, and leaves the rest."""
+    rows = np.flatnonzero(times.is_dated)
+    days = times.clock[rows].astype("datetime64[D]")
+    if _steps_back(days.astype(np.int64)) < _FEW_STEPS_BACK:
+        return
+    year, month, day = (getattr(pd.DatetimeIndex(days), part) for part in ("year", "month", "day"))
+    swapped = 10_000 * year + np.where(day <= 12, 100 * day + month, 100 * month + day)
+    if not _steps_back(swapped):
+        first = rows[((day <= 12) & (day != month)).argmax()]
+        raise UsageError(
+            f"day and month seem swapped in some dates, such as {sheet.quote(first, position)}: "
+            f"the rows are in order only if they are. Correct them; {AS_THEY_STAND}"
+        )
+
+
+def _steps_back(values: Any) -> int:
+    """Count the steps that go against the way most of them go."""
+    steps = np.diff(values)
+    return int(min((steps < 0).sum(), (steps > 0).sum()))
 
 
 def _steps(times: Times) -> Any:

@@ -376,3 +376,12 @@ def test_dates_that_a_spreadsheet_marked_as_text_order_the_rows(saved, spelling)
 def test_signs_that_sum_to_the_last_one_are_no_total():
     signs = pd.DataFrame({"sold": [1.0, -1.0] * 6 + [1.0, 1.0]})
     assert read_table(signs, "sold").values.size == 14
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_dates_that_a_spreadsheet_half_swapped_are_refused(order):
+    table = sales()
+    table["when"] = [day.strftime("%m/%d/%Y" if day.day <= 12 else "%d/%m/%Y") for day in DAYS]
+    with pytest.raises(UsageError, match="day and month seem swapped"):
+        read_table(table[::order], "sold")
+    assert read(table, time=False) == SOLD.tolist()
