@@ -25,7 +25,6 @@ from nsenv.benchmark.tasks import Task
 from nsenv.benchmark.tuned import Options, Tuned, TunedPolicy
 from nsenv.envs.history import replayed_rows
 from nsenv.options import UsageError, build, parameters, whole
-from nsenv.problems.comparators.points import BestFixedPoint
 
 TUNING_SEEDS = 16
 Grid = Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]]
@@ -67,7 +66,7 @@ class Search:
         if len(tasks) == 1:
             return means[0]
         for task, own in zip(tasks, means, strict=True):
-            if isinstance(task.config.comparator, BestFixedPoint) and own.min() < 0:
+            if task.config.comparator.can_be_beaten and own.min() < 0:
                 raise UsageError(
                     f"{self.name} has negative regret on {task.name}, so the envs have no "
                     "geometric mean; tune on each alone, or with comparator='minimum'"

@@ -84,6 +84,7 @@ class Task:
             "delay": config.delay,
             "queries": config.queries,
             "movement_cost": config.movement.weight,
+            "may_be_negative": config.comparator.can_be_beaten,
             "dim": config.domain.dim,
             "horizon": config.horizon,
             "budget": budget and budget.limit,

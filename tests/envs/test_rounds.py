@@ -226,3 +226,11 @@ def test_a_feedback_or_a_comparator_is_a_class_and_a_line(monkeypatch):
     episode = nsenv.play(agent, env)
     assert episode.regret == pytest.approx(ROUNDS * (0.25**2 - 0.5**2) / 2)
     assert played(env)[1][1:, 0].tolist() == np.sign(played(env)[0][:, 0] - 0.5).tolist()
+
+
+def test_negative_regret_against_a_new_comparator_gives_no_ratio(monkeypatch):
+    monkeypatch.setitem(COMPARATORS, "center", f"{__name__}:Center")
+    env = make(comparator="center", noise=0, drift=np.full(ROUNDS, 0.5))
+    results = nsenv.compare(["ogd", "random"], env, 3)
+    assert results.summary().regret.min() < 0
+    assert results.ranking().why_no_interval.tolist() == ["some regret is negative"] * 2

@@ -118,8 +118,8 @@ def _env_notes(runs: Runs, env: str, lacks_blocks: bool) -> list[str]:
         notes.append("Every seed replays the same rows, so intervals come from blocks of time.")
     elif count < _FEW_SEEDS:
         notes.append(f"Too few seeds for a reliable interval: use at least {_FEW_SEEDS}.")
-    if runs.is_static(env):
-        notes.append("Regret here is static: against the best single point, which play can beat.")
+    if runs.may_be_negative(env):
+        notes.append("Regret here is static, or against another comparator that play can beat.")
     if lacks_blocks:
         notes.append(
             f"There are fewer than {SLICES} rounds to cut into blocks, so no interval is given."

@@ -58,10 +58,10 @@ class Overall:
                 raise UsageError(f"{reference} cannot be the reference, since it has {lack}")
             elif max(means.values(), default=0) > 0:  # with no regret at all there is no scale
                 self.references[env] = max(means, key=means.__getitem__)
-        #: The envs where some agent beats the best single point. A ratio means nothing there.
+        #: The envs where some agent beats the comparator. A ratio means nothing there.
         self.negative = [
             env
-            for env in filter(runs.is_static, envs)
+            for env in filter(runs.may_be_negative, envs)
             if any(self.samples[env, agent].regrets.mean() < 0 for agent in complete)
         ]
         self.complete = complete

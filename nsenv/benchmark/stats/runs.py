@@ -34,9 +34,9 @@ class Runs:
         brought = {env["reference"]["agent"] for env in self.envs.values() if env.get("reference")}
         return [agent for agent in self.agents if agent not in brought]
 
-    def is_static(self, env: str) -> bool:
-        """Say whether an env's regret is against the best single point, so may be below zero."""
-        return bool(self.envs[env].get("options", {}).get("comparator") == "fixed-point")
+    def may_be_negative(self, env: str) -> bool:
+        """Say whether play can beat an env's comparator, as it can the best single point."""
+        return bool(self.envs[env].get("may_be_negative"))
 
     def agents_on(self, env: str) -> list[str]:
         """Return the agents that were meant to play on an env."""

@@ -41,7 +41,8 @@ class Sample:
     def of(cls, runs: Runs, env: str, agent: str, seeds: list[int]) -> Sample:
         rows = [[records[seed] for seed in seeds] for records in runs.replicates(env, agent)]
         regrets = np.array([[record.regret for record in row] for row in rows])
-        sample = cls(regrets, agent, runs.envs[env]["replay"], may_be_negative=runs.is_static(env))
+        sample = cls(regrets, agent, runs.envs[env]["replay"])
+        sample.may_be_negative = runs.may_be_negative(env)
         if sample.is_replay and all(record.rounds >= SLICES for row in rows for record in row):
             sample.slices = np.array([[sliced_regret(record) for record in row] for row in rows])
             minimizers = max((record.minimizers for record in runs.played(env)), key=len)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -23,6 +24,8 @@ class Comparator(ABC):
     queries: int = 1
     movement_cost: float = 0.0
     movement_norm: int = 2
+    #: Whether play may cost less in total, so that an episode's regret is negative.
+    can_be_beaten: ClassVar[bool] = True
 
     @abstractmethod
     def find_losses(self, sequence: FunctionSequence) -> Array:

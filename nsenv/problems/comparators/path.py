@@ -69,6 +69,8 @@ class BestPath(Comparator):
     array([0.375])
     """
 
+    can_be_beaten = False
+
     def require(self, loss: LossFamily, rounds: int) -> None:
         may_be_exact = type(loss) is Quadratic and (self.movement_norm == 2 or loss.condition == 1)
         if self.movement_cost and not (may_be_exact or _separates(loss)):

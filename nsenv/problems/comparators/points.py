@@ -10,6 +10,8 @@ from nsenv.problems.sequence import FunctionSequence
 class Minimum(Comparator):
     """min_x f_t(x), for dynamic regret. It pays nothing for moving."""
 
+    can_be_beaten = False
+
     def find_losses(self, sequence: FunctionSequence) -> Array:
         return self.each_step(sequence.minima)
 

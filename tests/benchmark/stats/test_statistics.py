@@ -226,7 +226,7 @@ def test_a_short_table_says_why_it_has_no_interval_and_how_many_rounds_were_play
 def test_regret_that_can_be_negative_is_neither_cut_at_zero_nor_made_a_ratio():
     regrets = {"center": [[9, 10, 11]] * 2, "a": [[1, 2, 3], [-3, 1, 5]]}
     results = results_of(regrets | {"b": [[1, 2, 3], [-8, -7, -6]]})
-    results.envs["e1"]["options"] = {"comparator": "fixed-point"}
+    results.envs["e1"]["may_be_negative"] = True
     row = results.summary().set_index(["env", "agent"]).loc["e1", "a"]
     expected = stats.ttest_1samp([-3, 1, 5], 0).confidence_interval()
     assert (row["rank"], row.low, row.high) == pytest.approx((2, *expected))
